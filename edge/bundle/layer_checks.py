@@ -1,0 +1,119 @@
+"""Checks of single layers, exported through the same converter and run in the same runtime."""
+
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from edge.bundle.file_checks import enforce
+from edge.bundle.manifest import Check
+from edge.data.photos import Pixels
+from edge.nets.checkpoints import Checkpoint
+from edge.nets.layers import Upsample
+from edge.nets.mobile import GatedBlock, MobileNet, to_levels, to_signal
+from edge.nets.reference import reference_net
+from edge.nets.sampling import PREDICTOR_WIDTH, Sampler
+from edge.targets import Plan, Target
+from edge.targets.lower import lower
+
+PROBE_HEIGHT, PROBE_WIDTH = 22, 39  # not square, and a third of it within reach of a border
+SAMPLING_LIMIT = 1e-3
+LAYER_LIMIT = 0.05  # of the layer's own spread
+
+
+def _samplers(net: MobileNet) -> dict[str, Sampler]:
+    return {name: each for name, each in net.named_modules() if isinstance(each, Sampler)}
+
+
+class _SamplingAlone(nn.Module):
+    def __init__(self, net: MobileNet) -> None:
+        super().__init__()
+        self.net = net
+
+    def forward(self, values: Tensor, cues: Tensor) -> tuple[Tensor, ...]:
+        return tuple(sampler.sample(values, cues) for sampler in _samplers(self.net).values())
+
+
+def _exported(
+    module: nn.Module, inputs: tuple[Tensor, ...], target: Target, plan: Plan
+) -> tuple[list[Tensor], str]:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, target.file_name)
+        target.part("export").export_tensors(module.eval(), inputs, plan, path)
+        session = target.part("run").load(path, 1)
+        results = session.run([tensor.numpy() for tensor in inputs])
+        return [torch.tensor(result) for result in results], session.source
+
+
+@torch.no_grad()
+def check_sampling(checkpoint: Checkpoint, target: Target, plan: Plan) -> list[Check]:
+    """On noise, where the least slip in a coordinate shows."""
+    random = torch.Generator().manual_seed(0)
+    values, cues = (
+        torch.randn(1, channels, PROBE_HEIGHT, PROBE_WIDTH, generator=random)
+        for channels in (checkpoint.shape.sampled_channels, PREDICTOR_WIDTH)
+    )
+    module = _SamplingAlone(lower(checkpoint, plan, target.part("export").FORM))
+    results, source = _exported(module, (values, cues), target, plan)
+    checks = []
+    for (name, sampler), result in zip(
+        _samplers(checkpoint.network()).items(), results, strict=True
+    ):
+        error = (result - sampler.sample(values, cues)).abs().masked_fill(_ties(sampler, cues), 0)
+        check = Check(
+            name=f"Output of {name} in float, against PyTorch",
+            value=float(error.nan_to_num(1e9).max()),
+            unit="apart",
+            limit=SAMPLING_LIMIT,
+            source=source,
+        )
+        checks.append(enforce(check, f"The first layer that differs is {name}."))
+    return checks
+
+
+def _ties(sampler: Sampler, cues: Tensor) -> Tensor:
+    """Positions where an offset lies so near a half that either rounding is right."""
+    scale = sampler.scales[0]
+    halves = (scale.unrounded(cues).frac().abs() - 0.5).abs() < 1e-4
+    return halves.any(1, keepdim=True) & scale.whole
+
+
+class _EveryLayer(nn.Module):
+    def __init__(self, net: MobileNet) -> None:
+        super().__init__()
+        self.net = net
+        self.names: list[str] = []
+
+    def forward(self, levels: Tensor) -> tuple[Tensor, ...]:
+        results: dict[str, Tensor] = {}
+
+        def keep(name: str) -> Callable[[nn.Module, object, Tensor], None]:
+            return lambda layer, inputs, result: results.update({name: to_levels(result)})
+
+        hooks = [
+            layer.register_forward_hook(keep(name))
+            for name, layer in self.net.named_modules()
+            if isinstance(layer, GatedBlock | Sampler | Upsample) or name.endswith(("stem", "down"))
+        ]
+        self.net(to_signal(levels))
+        for hook in hooks:
+            hook.remove()
+        self.names[:] = results
+        return tuple(results.values())
+
+
+@torch.no_grad()
+def locate_difference(checkpoint: Checkpoint, target: Target, plan: Plan, picture: Pixels) -> str:
+    """Export again with every layer as an output, and name the first that is off."""
+    levels = torch.from_numpy(picture).float().permute(2, 0, 1)[None]
+    levels = F.interpolate(levels, (96, 128)).contiguous()
+    form = target.part("export").FORM
+    results, _ = _exported(_EveryLayer(lower(checkpoint, plan, form)), (levels,), target, plan)
+    defined = _EveryLayer(reference_net(checkpoint, int8_activations=plan.activations == "int8"))
+    for wanted, result, name in zip(defined(levels), results, defined.names, strict=True):
+        if not (result - wanted).square().mean().sqrt() <= LAYER_LIMIT * wanted.std():
+            return f"The first layer that differs is {name}."
+    return "Every layer agrees when exported alone, so the fault is at the file's input or output."

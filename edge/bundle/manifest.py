@@ -1,0 +1,102 @@
+"""`manifest.json`: what a bundle's model takes, how it was made, and what was checked."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field
+
+from edge.errors import UsageError
+from edge.nets.history import StageRecord
+from edge.settings import Settings
+
+FORMAT = 1
+FILE_NAME = "manifest.json"
+
+
+class Picture(Settings):
+    name: str
+    type: Literal["uint8", "float32", "image"]  # 0..255, 0..1, or a Core ML image
+    layout: Literal["NHWC"] | None
+    colours: Literal["RGB"] = "RGB"
+    width: int = Field(ge=1)
+    height: int = Field(ge=1)
+
+
+class ModelFile(Settings):
+    bytes: int
+    sha256: str
+
+    @classmethod
+    def of(cls, path: Path) -> "ModelFile":
+        parts = sorted(filter(Path.is_file, path.rglob("[!.]*"))) if path.is_dir() else [path]
+        content = b"".join(part.read_bytes() for part in parts)
+        return cls(bytes=len(content), sha256=hashlib.sha256(content).hexdigest())
+
+
+class Placement(Settings):
+    op: str
+    precision: str
+    unit: str
+    count: int
+
+
+class Check(Settings):
+    name: str
+    value: float
+    unit: str
+    limit: float  # the most that `value` may be
+    source: str  # how the figure was obtained
+
+
+class Score(Settings):
+    """Mean PSNR over the check pictures of one kind."""
+
+    kind: str
+    input: float
+    qat: float
+    file: float
+    source: str
+
+
+class Manifest(Settings):
+    format: int
+    tier: str
+    target: str
+    accelerator: str
+    model: ModelFile
+    input: Picture
+    output: Picture
+    overlap: int = Field(ge=0)  # between tiles, each of which is the size of the input
+    lowering: str
+    activations: str
+    recipe: dict[str, Any]
+    weight_hash: str
+    stages: tuple[StageRecord, ...]
+    tools: dict[str, str]
+    partitions: int | None
+    placement: tuple[Placement, ...]
+    scores: tuple[Score, ...]
+    checks: tuple[Check, ...]
+    not_run: tuple[str, ...]  # where the file has not been run
+
+    def write(self, bundle: Path) -> None:
+        (bundle / FILE_NAME).write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")
+
+    @classmethod
+    def read(cls, bundle: Path) -> "Manifest":
+        path = bundle / FILE_NAME
+        if not path.is_file():
+            raise UsageError(
+                f"{bundle} is not a bundle: it has no {FILE_NAME}. "
+                "Give a folder that edge.build made, such as build/mid/tflite."
+            )
+        try:
+            values = json.loads(path.read_bytes())
+            newer = values["format"] > FORMAT
+        except (ValueError, KeyError, TypeError):
+            raise UsageError(f"{path} is damaged. Build the bundle again.") from None
+        if newer:
+            raise UsageError(f"{bundle} is from a newer release. Upgrade to open it.")
+        return cls.checked(values, path)

@@ -1,0 +1,37 @@
+"""Restoring pictures with a bundle."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+
+from edge.bundle.manifest import Manifest, ModelFile
+from edge.bundle.model import on_pixels
+from edge.bundle.tiling import restore_tiled
+from edge.console import logged_to
+from edge.data.photos import Pixels
+from edge.errors import UsageError
+from edge.targets import TARGETS
+
+
+class Restorer:
+    def __init__(self, bundle: Path | str, *, threads: int | None = None) -> None:
+        bundle = Path(bundle)
+        self.manifest = Manifest.read(bundle)
+        if self.manifest.target not in TARGETS:
+            raise UsageError(f"{bundle} is for '{self.manifest.target}', which this release lacks.")
+        target = TARGETS[self.manifest.target]
+        path = bundle / target.file_name
+        if not path.exists() or ModelFile.of(path) != self.manifest.model:
+            raise UsageError(f"{path} is not the file that was verified. Build the bundle again.")
+        with logged_to(Path(os.devnull)):
+            session = target.part("run").load(path, threads or min(os.cpu_count() or 1, 4))
+        self.source: str = session.source
+        self._restore_tile = on_pixels(session, self.manifest.input.type)
+
+    def __call__(self, picture: Pixels) -> Pixels:
+        """[H, W, 3] bytes in RGB order, of any size."""
+        if picture.dtype != np.uint8 or picture.shape[2:] != (3,) or not picture.size:
+            raise UsageError(f"Give [H, W, 3] uint8 pixels, not {picture.shape} {picture.dtype}.")
+        tile = (self.manifest.input.height, self.manifest.input.width)
+        return restore_tiled(picture, self._restore_tile, tile, self.manifest.overlap)

@@ -1,0 +1,80 @@
+"""Every check that a saved file must pass. The first failure raises `CheckFailed`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from edge.bundle import file_checks, picture_checks
+from edge.bundle.file_checks import enforce
+from edge.bundle.layer_checks import check_sampling, locate_difference
+from edge.bundle.manifest import Check, Score
+from edge.bundle.model import on_pixels
+from edge.data.photos import Pixels
+from edge.nets.checkpoints import Checkpoint
+from edge.nets.layers import Conv
+from edge.nets.reference import reference
+from edge.nets.sampling import Scale
+from edge.quality import Pair
+from edge.targets import Plan, Target
+from edge.targets.facts import Inspection
+
+
+@dataclass(frozen=True)
+class Verdict:
+    checks: list[Check]
+    scores: list[Score]
+    inspection: Inspection
+    outputs: list[Pixels]  # one for each pair
+    not_run: list[str]
+
+
+def verify(
+    path: Path, checkpoint: Checkpoint, target: Target, plan: Plan, pairs: list[Pair]
+) -> Verdict:
+    checks = [] if checkpoint.shape.sampling == "none" else check_sampling(checkpoint, target, plan)
+    inspection = target.part("inspect").inspect(path)
+    checks += _check_graph(inspection, checkpoint, plan)
+
+    inputs = [pair.input for pair in pairs]
+    inputs += map(picture_checks.darkened, inputs[: len(inputs) // 4 + 1])
+    session = target.part("run").load(path, 1)
+    got = list(map(on_pixels(session, plan.picture), inputs))
+    qat = wanted = list(map(reference(checkpoint), inputs))
+    if plan.activations != "int8":
+        wanted = list(map(reference(checkpoint, int8_activations=False), inputs))
+    compared = picture_checks.parity(pairs, inputs, wanted, got, session.source)
+    if plan.activations != "int8":
+        name, limit = "PSNR lost against the QAT model", picture_checks.SCORE_LIMIT_DB
+        compared.append(picture_checks.loss(name, pairs, qat, got, limit, session.source))
+    for check in compared:
+        if not check.value <= check.limit:
+            enforce(check, locate_difference(checkpoint, target, plan, inputs[0]))
+    checks += compared
+
+    not_run = []
+    if plan.on_gpu:
+        gpu = target.part("run").load_on_gpu(path)
+        if gpu is None:
+            not_run.append("The GPU accelerator: this host has no GPU that LiteRT can use.")
+        else:
+            there = [on_pixels(gpu, plan.picture)(pair.input) for pair in pairs]
+            name, limit = "PSNR lost on the GPU alone", picture_checks.GPU_LOSS_LIMIT_DB
+            checks.append(enforce(picture_checks.loss(name, pairs, got, there, limit, gpu.source)))
+    scores = picture_checks.scores(pairs, qat, got, session.source)
+    return Verdict(checks, scores, inspection, got[: len(pairs)], not_run)
+
+
+def _check_graph(inspection: Inspection, checkpoint: Checkpoint, plan: Plan) -> list[Check]:
+    layers = list(checkpoint.network().modules())
+    scales, convolutions = (
+        sum(isinstance(each, kind) for each in layers) for kind in (Scale, Conv)
+    )
+    checks = []
+    if plan.has_coordinates and scales:
+        checks.append(file_checks.check_coordinates(inspection.stored, scales))
+    if plan.delegate:
+        checks.append(
+            file_checks.check_int8_convolutions(inspection.placed, plan.delegate, convolutions)
+        )
+    if plan.forbids_fp32:
+        checks.append(file_checks.check_no_fp32(inspection.stored))
+    return checks

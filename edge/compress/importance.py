@@ -1,0 +1,38 @@
+"""How much each channel and each block matters, measured on training batches."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from edge.compress.groups import Group
+from edge.training.losses import log_mse
+
+Batches = Sequence[tuple[Tensor, Tensor]]  # input and target signals
+
+
+def channel_importance(
+    net: nn.Module, groups: dict[str, Group], batches: Batches
+) -> dict[str, Tensor]:
+    """The squared first-order change in loss from silencing a channel, summed over the batches."""
+    parameters = dict(net.named_parameters())
+    scores = {name: torch.zeros(group.size) for name, group in groups.items()}
+    for signal, target in batches:
+        gradients = torch.autograd.grad(log_mse(net(signal), target), list(parameters.values()))
+        effects = {
+            name: weight.detach() * gradient
+            for (name, weight), gradient in zip(parameters.items(), gradients, strict=True)
+        }
+        for name, group in groups.items():
+            for axis in group.readers:
+                effect = effects[axis.parameter].movedim(axis.dimension, 0)
+                scores[name] += effect.reshape(axis.copies, group.size, -1).sum((0, 2)).square()
+    return scores
+
+
+@torch.no_grad()
+def loss_without(net: nn.Module, blocks: nn.Sequential, index: int, batches: Batches) -> float:
+    block, blocks[index] = blocks[index], nn.Identity()
+    loss = sum(float(log_mse(net(signal), target)) for signal, target in batches)
+    blocks[index] = block
+    return loss

@@ -1,0 +1,114 @@
+"""Quantization-aware training with torchao PT2E, once for every target.
+
+The result is plain weights and one grid per named point, not a traced graph, so that it can be
+exported at any size and with any lowering of the sampler.
+"""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, fx
+from torchao.quantization.pt2e import FakeQuantizeBase
+from torchao.quantization.pt2e.quantize_pt2e import prepare_qat_pt2e
+from torchao.quantization.pt2e.quantizer import QuantizationAnnotation, QuantizationSpec, Quantizer
+from torchao.quantization.pt2e.quantizer.quantizer import Q_ANNOTATION_KEY
+
+from edge.compress.calibrate import calibrate
+from edge.data.examples import Examples
+from edge.nets.checkpoints import Checkpoint
+from edge.nets.int8 import Grid, Grids, weight_scales
+from edge.nets.layers import Conv
+from edge.nets.mobile import MobileNet, to_signal
+from edge.recipe import Schedule
+from edge.training.loop import fit, training_device
+
+CALIBRATION_PICTURES, CALIBRATION_PATCH = 96, 96
+
+
+def quantize(
+    student: Checkpoint, settings: Schedule, examples: Examples, state_file: Path
+) -> Checkpoint:
+    net = student.network()
+    levels, _ = examples.batch(CALIBRATION_PICTURES, CALIBRATION_PATCH, settings.seed)
+    grids = calibrate(net, to_signal(levels))
+    prepared = prepare(net, grids, settings.batch, settings.patches[0])
+    fit(prepared, examples, settings, state_file, label="Quantizing", mixed_precision=False)
+    net.load_state_dict(dict(prepared.named_parameters()))
+    return Checkpoint.of(net.cpu(), grids)
+
+
+def prepare(net: MobileNet, grids: Grids, batch: int, patch: int) -> fx.GraphModule:
+    """The network with rounding in its forward pass, for batches of this one size."""
+    device = training_device()
+    example = torch.zeros(batch, 3, patch, patch, device=device)
+    example = example.contiguous(memory_format=torch.channels_last)
+    graph = torch.export.export(net.to(device).requires_grad_(), (example,)).module()
+    return prepare_qat_pt2e(graph, _PointQuantizer(net, grids))
+
+
+class _PointQuantizer(Quantizer):
+    """Rounds at the network's points and nowhere else, which leaves the sampling in fp32."""
+
+    def __init__(self, net: MobileNet, grids: Grids) -> None:
+        super().__init__()
+        self.modules, self.grids = dict(net.named_modules()), grids
+
+    def annotate(self, model: fx.GraphModule) -> fx.GraphModule:
+        for node in model.graph.nodes:
+            if node.op != "call_function" or not node.meta.get("nn_module_stack"):
+                continue
+            owner, _ = list(node.meta["nn_module_stack"].values())[-1]
+            if owner in self.grids:
+                spec = _spec(_RoundToGrid.with_args(grid=self.grids[owner]))
+                annotation = QuantizationAnnotation(output_qspec=spec)
+            elif isinstance(self.modules.get(owner), Conv):
+                annotation = QuantizationAnnotation({node.args[1]: _spec(_RoundWeight)})
+            else:
+                continue
+            annotation.allow_implicit_sharing, annotation._annotated = False, True
+            node.meta[Q_ANNOTATION_KEY] = annotation
+        return model
+
+    def validate(self, model: fx.GraphModule) -> None:
+        wanted = len(self.grids) + sum(isinstance(each, Conv) for each in self.modules.values())
+        found = sum(Q_ANNOTATION_KEY in node.meta for node in model.graph.nodes)
+        if found != wanted:
+            raise RuntimeError(f"Annotated {found} of the network's {wanted} int8 tensors.")
+
+
+def _spec(rounding: Any) -> QuantizationSpec:
+    return QuantizationSpec(torch.int8, rounding)
+
+
+class _RoundToGrid(FakeQuantizeBase):
+    """torchao's own fake quantizers do the same, at several times the cost on a CPU."""
+
+    dtype = torch.int8
+
+    def __init__(self, grid: Grid, **_: Any) -> None:
+        super().__init__()
+        self.grid = grid
+
+    def calculate_qparams(self, **_: Any) -> Grid:
+        return self.grid
+
+    def forward(self, x: Tensor) -> Tensor:
+        inside = torch.nn.functional.hardtanh(x, *self.grid.span)
+        # In place and unrecorded, so that the gradient passes straight through the rounding.
+        inside.data.mul_(1 / self.grid.scale).round_().mul_(self.grid.scale)
+        return inside
+
+
+class _RoundWeight(FakeQuantizeBase):
+    dtype = torch.int8
+
+    def __init__(self, **_: Any) -> None:
+        super().__init__()
+
+    def calculate_qparams(self, **_: Any) -> None:
+        """None are kept: a weight's scales follow from the weight."""
+
+    def forward(self, weight: Tensor) -> Tensor:
+        scales = weight_scales(weight).view(-1, 1, 1, 1)
+        return weight + ((weight / scales).round() * scales - weight).detach()

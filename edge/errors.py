@@ -1,0 +1,9 @@
+"""The two ways a command ends early without a traceback."""
+
+
+class UsageError(Exception):
+    """A mistake that the user can fix. The message names the cause and the fix. Exit status 2."""
+
+
+class CheckFailed(Exception):
+    """A result is wrong, so it was not kept. Exit status 1."""

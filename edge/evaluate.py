@@ -1,0 +1,86 @@
+"""Quality of an exported file on a folder of pictures."""
+
+import json
+from collections import defaultdict
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from statistics import fmean
+from typing import Annotated
+
+from typer import Argument, Option
+
+from edge import cli
+from edge.console import progress
+
+
+@dataclass(frozen=True)
+class Quality:
+    """Means over the pictures, in dB. Luma is BT.601, as deraining papers report it."""
+
+    pictures: int
+    input_psnr: float
+    psnr: float
+    gain: float
+    input_luma_psnr: float
+    luma_psnr: float
+    luma_gain: float
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    source: str  # what ran the file
+    results: dict[str, Quality]  # "pairs", or one for each defect and one for "clean"
+
+
+def evaluate(bundle: Path, data: Path) -> Evaluation:
+    """Pairs are scored as they are. Clean photos are scored with each defect, and with none."""
+    from edge.bundle.restorer import Restorer
+    from edge.data.folders import DataFolder
+    from edge.quality import Pair, psnr
+
+    folder = DataFolder(data)
+    restorer = Restorer(bundle)
+    rows = defaultdict(list)
+    for seed, entry in enumerate(progress(folder.entries, "Evaluating")):
+        pictures = entry.read()
+        if folder.paired:
+            pairs = [Pair("pairs", *pictures)]
+        else:
+            from edge.data.defects import each_defect  # needs torch
+
+            pairs = [*each_defect(pictures[0], seed), Pair("clean", pictures[0], pictures[0])]
+        for kind, before, target in pairs:
+            after = restorer(before)
+            row = []
+            for luma in (False, True):
+                was, now = psnr(before, target, luma=luma), psnr(after, target, luma=luma)
+                row += [was, now, now - was]
+            rows[kind].append(row)
+    results = {
+        kind: Quality(len(scored), *map(fmean, zip(*scored, strict=True)))
+        for kind, scored in rows.items()
+    }
+    return Evaluation(restorer.source, results)
+
+
+def command(
+    bundle: Annotated[Path, Argument(help="A folder that edge.build made.")],
+    data: Annotated[Path, Option(help="Pairs in input/ and target/, or clean photos.")],
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Score a bundle's exported file in its runtime."""
+    evaluation = evaluate(bundle, data)
+    if as_json:
+        print(json.dumps(asdict(evaluation), indent=2))
+        return
+    print(f"PSNR in dB, by {evaluation.source}")
+    for kind, q in evaluation.results.items():
+        rgb = f"{q.input_psnr:.2f} -> {q.psnr:.2f} ({q.gain:+.2f})"
+        luma = f"{q.input_luma_psnr:.2f} -> {q.luma_psnr:.2f} ({q.luma_gain:+.2f})"
+        if kind == "clean":
+            rgb, luma = f"{q.psnr:.2f}", f"{q.luma_psnr:.2f}"
+        print(f"{kind:8}{q.pictures:5} pictures   RGB {rgb}   luma {luma}")
+
+
+if __name__ == "__main__":
+    cli.run(command)

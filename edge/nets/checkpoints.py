@@ -1,0 +1,89 @@
+"""Checkpoints: safetensors weights, with their shape, int8 grids and history in the header."""
+
+import hashlib
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import Tensor
+
+from edge.errors import UsageError
+from edge.files import replacing
+from edge.nets.history import StageRecord
+from edge.nets.int8 import Grid, Grids
+from edge.nets.mobile import MobileNet
+from edge.nets.shape import Shape
+from edge.settings import Settings
+
+FORMAT = 1
+
+
+class _Header(Settings):
+    format: int
+    shape: Shape
+    grids: dict[str, Grid]
+    history: tuple[StageRecord, ...]
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    shape: Shape
+    weights: dict[str, Tensor]
+    grids: Grids = field(default_factory=dict)  # empty until quantization
+    history: tuple[StageRecord, ...] = ()
+
+    @classmethod
+    def of(cls, net: MobileNet, grids: Grids | None = None) -> "Checkpoint":
+        weights = {
+            name: tensor.detach().cpu().clone(memory_format=torch.contiguous_format)
+            for name, tensor in net.state_dict().items()
+        }
+        return cls(net.shape, weights, grids or {})
+
+    def network(self) -> MobileNet:
+        """A new float network with these weights."""
+        net = MobileNet(self.shape)
+        net.load_state_dict(self.weights)
+        return net.eval()
+
+    @property
+    def weight_hash(self) -> str:
+        grids = json.dumps(self.grids, sort_keys=True).encode()
+        return hashlib.sha256(save(self.weights) + grids).hexdigest()
+
+    @property
+    def parameter_count(self) -> int:
+        return sum(tensor.numel() for tensor in self.weights.values())
+
+    def save(self, path: Path) -> None:
+        header = _Header(format=FORMAT, shape=self.shape, grids=self.grids, history=self.history)
+        with replacing(path) as partial:
+            partial.write_bytes(save(self.weights, {"edge": header.model_dump_json()}))
+
+    @classmethod
+    def load(cls, path: Path) -> "Checkpoint":
+        try:
+            with safe_open(path, "pt") as file:
+                values = json.loads((file.metadata() or {})["edge"])
+                weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        except (SafetensorError, KeyError, json.JSONDecodeError):
+            raise UsageError(
+                f"{path} is not a whole checkpoint from edge.train. Copy or train it again."
+            ) from None
+        if values.get("format", FORMAT) > FORMAT:
+            raise UsageError(f"{path} is from a newer release. Upgrade to open it.")
+        header = _Header.checked(values, path)
+        with torch.device("meta"):
+            expected = MobileNet(header.shape).state_dict()
+        if _shapes(weights) != _shapes(expected):
+            raise UsageError(f"{path} holds tensors that do not fit its own shape. Train it again.")
+        if not all(tensor.isfinite().all() for tensor in weights.values()):
+            raise UsageError(f"{path} holds NaN or infinite weights. Use an earlier checkpoint.")
+        return cls(header.shape, weights, header.grids, header.history)
+
+
+def _shapes(weights: dict[str, Tensor]) -> dict[str, torch.Size]:
+    return {name: tensor.shape for name, tensor in weights.items()}

@@ -1,0 +1,107 @@
+"""The int8 form of a trained network: the reference for checks, and what converters are given."""
+
+from contextlib import ExitStack
+from typing import Literal, NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.ao.quantization.fx import _decomposed  # noqa: F401  (registers the ops below)
+
+from edge.nets.layers import Conv, Point
+from edge.nets.shape import SMALLEST_SIDE
+
+ops = torch.ops.quantized_decomposed
+# ONNX Runtime adds pairs of products in 16 bits on x86 without VNNI. 127 would saturate them.
+WEIGHT_LIMIT = 63
+
+# int8: stored as integers. rounded: floats that the graph quantizes. float: floats on the grid.
+WeightForm = Literal["int8", "rounded", "float"]
+
+
+class Grid(NamedTuple):
+    scale: float
+    zero: int
+
+    @property
+    def span(self) -> tuple[float, float]:
+        return (-128 - self.zero) * self.scale, (127 - self.zero) * self.scale
+
+
+Grids = dict[str, Grid]  # by the name of the point
+
+
+class Round(nn.Module):
+    def __init__(self, grid: Grid) -> None:
+        super().__init__()
+        self.grid = grid
+
+    def forward(self, x: Tensor) -> Tensor:
+        form = (*self.grid, -128, 127, torch.int8)
+        return ops.dequantize_per_tensor.default(ops.quantize_per_tensor.default(x, *form), *form)
+
+
+def weight_scales(weight: Tensor) -> Tensor:
+    """One per output channel. The floor keeps a dead channel's bias within int32."""
+    return (weight.detach().abs().amax((1, 2, 3)) / WEIGHT_LIMIT).clamp(min=1e-6)
+
+
+class RoundWeight(nn.Module):
+    scales: Tensor
+    zeros: Tensor
+    integers: Tensor | None
+
+    def __init__(self, weight: Tensor, *, stored: bool) -> None:
+        super().__init__()
+        self.register_buffer("scales", weight_scales(weight))
+        self.register_buffer("zeros", torch.zeros(len(weight), dtype=torch.int64))
+        integers = ops.quantize_per_channel(weight.detach(), *self._form()) if stored else None
+        self.register_buffer("integers", integers)
+
+    def _form(self) -> tuple[object, ...]:
+        return self.scales, self.zeros, 0, -127, 127, torch.int8
+
+    def forward(self, weight: Tensor) -> Tensor:
+        integers = self.integers
+        if integers is None:
+            integers = ops.quantize_per_channel(weight, *self._form())
+        return ops.dequantize_per_channel(integers, *self._form())
+
+
+def round_weights(net: nn.Module, form: WeightForm) -> None:
+    for conv in [module for module in net.modules() if isinstance(module, Conv)]:
+        rounding = RoundWeight(conv.weight, stored=form == "int8")
+        conv.weight.data = rounding(conv.weight.detach())
+        if form != "float":
+            conv.rounded_weight = rounding
+
+
+def round_activations(net: nn.Module, grids: Grids) -> None:
+    for name in points(net):
+        net.set_submodule(name, Round(grids[name]))
+    _round_biases(net)
+
+
+@torch.no_grad()
+def _round_biases(net: nn.Module) -> None:
+    """Runtimes hold a bias in int32, in steps of the input's scale times the weight's."""
+    scales: dict[Tensor, float] = {}
+
+    def remember(point: Round, inputs: object, result: Tensor) -> None:
+        scales[result] = point.grid.scale
+
+    def round_bias(conv: Conv, inputs: tuple[Tensor]) -> None:
+        if conv.bias is not None:
+            step = scales[inputs[0]] * weight_scales(conv.weight)
+            conv.bias.copy_((conv.bias / step).round() * step)
+
+    with ExitStack() as hooks:
+        for module in net.modules():
+            if isinstance(module, Round):
+                hooks.enter_context(module.register_forward_hook(remember))
+            elif isinstance(module, Conv):
+                hooks.enter_context(module.register_forward_pre_hook(round_bias))
+        net(torch.zeros(1, 3, SMALLEST_SIDE, SMALLEST_SIDE))
+
+
+def points(net: nn.Module) -> dict[str, Point]:
+    return {name: module for name, module in net.named_modules() if isinstance(module, Point)}

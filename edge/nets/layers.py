@@ -1,0 +1,82 @@
+"""Layers that say where an int8 network rounds."""
+
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+# The network sees (level - 128) * LEVEL, so that an 8-bit picture is exact in int8 and in fp16.
+LEVEL = 1 / 64
+GATE_STEP = 1 / 128
+
+PointKind = Literal["free", "gate", "picture", "correction"]
+
+
+class Point(nn.Module):
+    """A place where the int8 network holds an int8 tensor.
+
+    A free point's grid is learned. A gate's grid is fixed, so that saturation does its clamping
+    and the file needs no clamp op. Pictures and corrections are in whole 8-bit levels.
+    """
+
+    def __init__(self, kind: PointKind = "free") -> None:
+        super().__init__()
+        self.kind = kind
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self.kind == "gate":
+            return F.hardtanh(x, -128 * GATE_STEP, 127 * GATE_STEP)
+        return torch.ops.aten.alias(x)  # leaves a node for the quantizer to annotate
+
+
+class Conv(nn.Conv2d):
+    """A convolution with int8 weights and an int8 result."""
+
+    def __init__(
+        self,
+        inputs: int,
+        outputs: int,
+        kernel: int = 1,
+        *,
+        stride: int = 1,
+        groups: int = 1,
+        bias: bool = True,
+        kind: PointKind = "free",
+    ) -> None:
+        super().__init__(inputs, outputs, kernel, stride, (kernel - 1) // 2, 1, groups, bias)
+        self.rounded_weight: nn.Module = nn.Identity()
+        self.point: nn.Module = Point(kind)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.point(self._conv_forward(x, self.rounded_weight(self.weight), self.bias))
+
+    def start_small(self) -> "Conv":
+        """Begin near zero, as the end of a residual branch should."""
+        with torch.no_grad():
+            for parameter in self.parameters():
+                parameter.mul_(0.1 if parameter.ndim > 1 else 0)
+        return self
+
+
+class Upsample(nn.Module):
+    """A convolution to four times the channels, then a pixel shuffle."""
+
+    def __init__(self, conv: Conv) -> None:
+        super().__init__()
+        self.conv = conv
+        self.by_rows = False
+
+    def shuffle_by_rows(self) -> None:
+        """Keep the function, but move whole runs of channels last, at rank 4 and batch 1."""
+        for parameter in self.conv.parameters():
+            parameter.data = parameter.data.unflatten(0, (-1, 4)).transpose(0, 1).flatten(0, 1)
+        self.by_rows = True
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not self.by_rows:
+            return F.pixel_shuffle(self.conv(x), 2)
+        cells = self.conv(x).permute(0, 2, 3, 1)
+        batch, height, width, depth = cells.shape
+        rows = torch.cat([cells[..., : depth // 2], cells[..., depth // 2 :]], 2)
+        return rows.reshape(batch, 2 * height, 2 * width, depth // 4).permute(0, 3, 1, 2)

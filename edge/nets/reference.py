@@ -1,0 +1,38 @@
+"""A checkpoint as a function of 8-bit pictures, run in PyTorch."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+
+from edge.data.photos import Pixels
+from edge.nets.checkpoints import Checkpoint
+from edge.nets.int8 import round_activations, round_weights
+from edge.nets.mobile import MobileNet, to_levels, to_signal
+
+
+def reference_net(checkpoint: Checkpoint, *, int8_activations: bool = True) -> MobileNet:
+    """Float before quantization, and the QAT model after it."""
+    net = checkpoint.network()
+    if checkpoint.grids:
+        round_weights(net, "float")
+        if int8_activations:
+            round_activations(net, checkpoint.grids)
+    return net
+
+
+def reference(
+    checkpoint: Checkpoint, *, int8_activations: bool = True
+) -> Callable[[Pixels], Pixels]:
+    net = reference_net(checkpoint, int8_activations=int8_activations)
+
+    @torch.no_grad()
+    def restore(picture: Pixels) -> Pixels:
+        height, width = picture.shape[:2]
+        rows, columns = (net.shape.padded(side) - side for side in (height, width))
+        padded = np.pad(picture, ((0, rows), (0, columns), (0, 0)), "reflect")
+        signal = to_signal(torch.from_numpy(padded).float().permute(2, 0, 1)[None])
+        levels = to_levels(net(signal))[0, :, :height, :width].round().clamp(0, 255)
+        return levels.permute(1, 2, 0).byte().contiguous().numpy()
+
+    return restore

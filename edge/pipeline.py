@@ -1,0 +1,146 @@
+"""From a recipe to an int8 checkpoint: teacher, prune, distil, quantize.
+
+Each stage is keyed by a hash of its settings, its input's key and its data. A stage runs only if
+neither `models/` nor the cache holds its result.
+"""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from filelock import FileLock
+
+from edge.console import say
+from edge.data.examples import Examples
+from edge.data.folders import DataFolder
+from edge.errors import UsageError
+from edge.files import cache_folder, shipped
+from edge.nets.checkpoints import Checkpoint
+from edge.nets.history import StageRecord
+from edge.nets.reference import reference
+from edge.quality import psnr_by_kind
+from edge.recipe import Recipe, TeacherRecipe, check_prunable
+from edge.settings import Settings
+from edge.training.teacher import train_teacher
+
+METHOD = 1  # raise it when the same settings would give other weights
+
+
+@dataclass(frozen=True)
+class Stage:
+    key: str
+    result: Callable[[], Checkpoint]
+
+
+class Pipeline:
+    def __init__(self, data: Path | None) -> None:
+        """Without `data`, the only results at hand are those of the shipped models' photos."""
+        self.examples = Examples(DataFolder(data)) if data else None
+
+    def teacher(self, recipe: TeacherRecipe) -> Stage:
+        def run(examples: Examples, state_file: Path) -> Checkpoint:
+            return train_teacher(recipe, examples, state_file)
+
+        return self._stage("teacher", None, [recipe], recipe.train.steps, run)
+
+    def tier(self, recipe: Recipe, teacher_file: Path | None = None) -> dict[str, Stage]:
+        """Every stage by name, none of them run yet. The last gives the int8 checkpoint."""
+        if teacher_file:
+            given = Checkpoint.load(teacher_file)
+            check_prunable(given.shape, recipe.network)
+            teacher = Stage(given.history[-1].key + given.weight_hash, lambda: given)
+        else:
+            check_prunable(recipe.teacher.network, recipe.network)
+            teacher = self.teacher(recipe.teacher)
+
+        # torchao takes seconds to import, and a build from stored results never needs it.
+        def run_prune(examples: Examples, state_file: Path) -> Checkpoint:
+            from edge.compress.prune import prune
+
+            return prune(teacher.result(), recipe.network, recipe.prune, examples)
+
+        def run_distil(examples: Examples, state_file: Path) -> Checkpoint:
+            from edge.compress.distil import distil
+
+            return distil(pruned.result(), teacher.result(), recipe.distil, examples, state_file)
+
+        def run_quantize(examples: Examples, state_file: Path) -> Checkpoint:
+            from edge.compress.quantize import quantize
+
+            return quantize(student.result(), recipe.quantize, examples, state_file)
+
+        pruned = self._stage("prune", teacher, [recipe.network, recipe.prune], 0, run_prune)
+        student = self._stage("distil", pruned, [recipe.distil], recipe.distil.steps, run_distil)
+        final = self._stage(
+            "quantize", student, [recipe.quantize], recipe.quantize.steps, run_quantize
+        )
+        return {"teacher": teacher, "prune": pruned, "distil": student, "quantize": final}
+
+    def _stage(
+        self,
+        name: str,
+        source: Stage | None,
+        settings: list[Settings],
+        steps: int,
+        run: Callable[[Examples, Path], Checkpoint],
+    ) -> Stage:
+        parts = [name, METHOD, source and source.key, self._fingerprint]
+        parts += [each.model_dump_json(exclude_defaults=True) for each in settings]
+        key = hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+        path = cache_folder() / "stages" / f"{name}-{key}.safetensors"
+
+        def result() -> Checkpoint:
+            if stored := self._shipped.get(key) or _cached(path):
+                return stored
+            if self.examples is None:
+                raise UsageError(
+                    f"This recipe's {name} stage has no stored result, so it has to be trained. "
+                    "Give --data a folder of clean photos or of pairs."
+                )
+            history = source.result().history if source else ()
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with FileLock(path.with_suffix(".lock")):
+                if stored := _cached(path):  # another build has just made it
+                    return stored
+                pairs = self.examples.held_out
+                made = run(self.examples, path.with_suffix(".state"))
+                record = StageRecord(
+                    name=name,
+                    key=key,
+                    data=self._fingerprint,
+                    steps=steps,
+                    parameters=made.parameter_count,
+                    psnr=psnr_by_kind(pairs, reference(made)),
+                    input_psnr=psnr_by_kind(pairs, lambda picture: picture),
+                )
+                made = replace(made, history=(*history, record))
+                made.save(path)
+                path.with_suffix(".state").unlink(missing_ok=True)
+            say(f"{name}: " + ", ".join(f"{k} {value:.2f} dB" for k, value in record.psnr.items()))
+            return made
+
+        return Stage(key, result)
+
+    @cached_property
+    def _shipped(self) -> dict[str, Checkpoint]:
+        checkpoints = map(Checkpoint.load, sorted(shipped("models").glob("*.safetensors")))
+        return {checkpoint.history[-1].key: checkpoint for checkpoint in checkpoints}
+
+    @cached_property
+    def _fingerprint(self) -> str:
+        if self.examples:
+            return self.examples.data.fingerprint
+        return Checkpoint.load(shipped("models") / "teacher.safetensors").history[-1].data
+
+
+def _cached(path: Path) -> Checkpoint | None:
+    if not path.exists():
+        return None
+    try:
+        return Checkpoint.load(path)
+    except UsageError:
+        say(f"{path} is damaged, so its stage runs again.")
+        path.unlink(missing_ok=True)
+        return None

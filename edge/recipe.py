@@ -1,0 +1,120 @@
+"""Recipes: how a teacher is trained, and how a tier is made from it."""
+
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import Field
+
+from edge.errors import UsageError
+from edge.files import shipped
+from edge.nets.shape import SMALLEST_SIDE, Shape
+from edge.settings import Settings
+
+Patch = Annotated[int, Field(ge=SMALLEST_SIDE, le=1024, multiple_of=8)]
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Schedule(Settings):
+    steps: Annotated[int, Field(ge=1)]
+    patches: Annotated[tuple[Patch, ...], Field(min_length=1)] = (64,)  # equal shares of the steps
+    batch: Annotated[int, Field(ge=1, le=1024)] = 8
+    learning_rate: Annotated[float, Field(gt=0, le=1)] = 3e-3
+    weight_decay: Share = 0.05
+    seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
+
+    def lasting(self, steps: int | None) -> Self:
+        return self if steps is None else self.model_copy(update={"steps": steps})
+
+
+class Distillation(Schedule):
+    teacher_share: Share = 0.1  # of the steps; the rest learn from the targets alone
+
+
+class Pruning(Settings):
+    batches: Annotated[int, Field(ge=1, le=4096)] = 32  # over which importance is measured
+
+
+class TeacherRecipe(Settings):
+    network: Shape
+    train: Schedule
+
+    def lasting(self, steps: int | None) -> "TeacherRecipe":
+        return TeacherRecipe(network=self.network, train=self.train.lasting(steps))
+
+
+class TierRecipe(Settings):
+    teacher: str | None = None  # a teacher recipe, relative to this file; the shipped one if absent
+    network: Shape
+    prune: Pruning = Pruning()
+    distil: Distillation
+    quantize: Schedule
+
+
+class Recipe(Settings):
+    """A tier's recipe together with its teacher's."""
+
+    teacher: TeacherRecipe
+    network: Shape
+    prune: Pruning
+    distil: Distillation
+    quantize: Schedule
+
+    def lasting(self, steps: int | None) -> "Recipe":
+        """Train the teacher and the student for `steps` each, and quantize for no longer."""
+        if steps is None:
+            return self
+        return Recipe(
+            teacher=self.teacher.lasting(steps),
+            network=self.network,
+            prune=self.prune,
+            distil=self.distil.lasting(steps),
+            quantize=self.quantize.lasting(min(steps, self.quantize.steps)),
+        )
+
+
+def shipped_recipe(name: str) -> Path:
+    return shipped("recipes") / f"{name}.toml"
+
+
+def read_teacher_recipe(path: Path | None = None) -> TeacherRecipe:
+    path = path or shipped_recipe("teacher")
+    recipe = TeacherRecipe.from_toml(path)
+    _check_patches(path, recipe.network, recipe.train)
+    return recipe
+
+
+def read_recipe(path: Path) -> Recipe:
+    tier = TierRecipe.from_toml(path)
+    _check_patches(path, tier.network, tier.distil, tier.quantize)
+    teacher = read_teacher_recipe(path.parent / tier.teacher if tier.teacher else None)
+    return Recipe(**(dict(tier) | {"teacher": teacher}))
+
+
+def _check_patches(path: Path, shape: Shape, *schedules: Schedule) -> None:
+    for patch in (patch for schedule in schedules for patch in schedule.patches):
+        if patch % shape.multiple:
+            raise UsageError(f"{path}: patch {patch} must be a multiple of {shape.multiple}.")
+
+
+def check_prunable(teacher: Shape, student: Shape) -> None:
+    """Pruning only removes, so the teacher must hold all that the student has."""
+    if len(student.widths) != len(teacher.widths) or student.block != teacher.block:
+        raise UsageError(
+            f"The network needs the teacher's {len(teacher.widths)} levels and its "
+            f"'{teacher.block}' block. Change the network, or train a teacher like it."
+        )
+    scales = {"none": 0, "nearest": 1, "bilinear": 1, "two-scale": 2}
+    for key, wanted, held in (
+        ("widths", student.widths, teacher.widths),
+        ("encoder", student.encoder, teacher.encoder),
+        ("middle", [student.middle], [teacher.middle]),
+        ("decoder", student.decoder, teacher.decoder),
+        ("expansion", student.hidden_widths, teacher.hidden_widths),
+        ("sampling", [scales[student.sampling]], [scales[teacher.sampling]]),
+        ("sampled_channels", [student.sampled_channels], [teacher.sampled_channels]),
+    ):
+        if any(mine > theirs for mine, theirs in zip(wanted, held, strict=True)):
+            raise UsageError(
+                f"network.{key} = {getattr(student, key)} asks for more than the teacher has "
+                f"({getattr(teacher, key)}). Lower it, or train a larger teacher."
+            )

@@ -1,0 +1,74 @@
+"""The runtimes. Each is a package with `export`, `run` and `inspect`, imported only when used."""
+
+from dataclasses import dataclass
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any, Literal
+
+from edge.errors import UsageError
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The form that a file takes for one accelerator."""
+
+    lowering: Literal["grid_sample", "row_gather", "gather_free"]
+    activations: Literal["int8", "float"]
+    picture: Literal["uint8", "float32", "image"]
+    delegate: str | None = None  # where every convolution of an int8 file must run
+    on_gpu: bool = False  # also run by the runtime's GPU accelerator, where the host has one
+    forbids_fp32: bool = False
+
+    @property
+    def has_coordinates(self) -> bool:
+        return self.lowering != "gather_free"
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    file_name: str
+    libraries: dict[str, str]  # module -> distribution
+    plans: dict[str, Plan]  # by accelerator
+
+    def require(self) -> None:
+        for module, distribution in self.libraries.items():
+            if find_spec(module) is None:
+                raise UsageError(f"The {self.name} target needs: pip install {distribution}")
+
+    def part(self, name: Literal["export", "run", "inspect"]) -> Any:
+        return import_module(f"edge.targets.{self.name}.{name}")
+
+
+_ON_XNNPACK = Plan("row_gather", "int8", "uint8", "XNNPACK")
+# Away from the Neural Engine, Core ML runs int8 activations slower than fp16 ones.
+_COREML = Plan("grid_sample", "float", "image")
+
+TARGETS = {
+    target.name: target
+    for target in (
+        Target(
+            "coreml",
+            "model.mlpackage",
+            {"coremltools": "coremltools"},
+            {
+                "cpu": _COREML,
+                "gpu": _COREML,
+                "npu": Plan("gather_free", "int8", "image", forbids_fp32=True),
+            },
+        ),
+        Target(
+            "tflite",
+            "model.tflite",
+            {"ai_edge_litert": "ai-edge-litert", "litert_torch": "litert-torch"},
+            {"cpu": _ON_XNNPACK, "gpu": Plan("gather_free", "float", "float32", on_gpu=True)},
+        ),
+        Target("executorch", "model.pte", {"executorch": "executorch"}, {"cpu": _ON_XNNPACK}),
+        Target(
+            "onnx",
+            "model.onnx",
+            {"onnxruntime": "onnxruntime", "onnx": "onnx", "onnxscript": "onnxscript"},
+            {"cpu": Plan("row_gather", "int8", "uint8", "CPU")},
+        ),
+    )
+}

@@ -1,0 +1,67 @@
+from pathlib import Path
+from typing import Any
+
+import coremltools as ct
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from edge.nets.mobile import MobileNet, to_levels, to_signal
+from edge.targets import Plan
+from edge.targets.int8_graph import MOVES, aten, carry_int8, trace
+from edge.targets.lower import Form, Pictures
+
+FORM = Form("int8", channels_last=False)
+
+
+def export_pictures(net: MobileNet, height: int, width: int, plan: Plan, path: Path) -> None:
+    # Rounded here, because how Core ML turns floats into an image is not documented.
+    module = Pictures(
+        net, to_signal, lambda signal: to_levels(signal).round().clamp(0, 255), channels_last=False
+    )
+    example = torch.zeros(1, 3, height, width)
+    _convert(
+        module,
+        (example,),
+        path,
+        inputs=[ct.ImageType("picture", example.shape, color_layout=ct.colorlayout.RGB)],
+        outputs=[ct.ImageType("restored", color_layout=ct.colorlayout.RGB)],
+        compute_precision=_precision(plan),
+    )
+
+
+def export_tensors(module: nn.Module, examples: tuple[Tensor, ...], plan: Plan, path: Path) -> None:
+    """For checks in float: the pictures' precision where it has fp32 coordinates, else all fp32."""
+    precision = _precision(plan) if plan.has_coordinates else ct.precision.FLOAT32
+    _convert(
+        module,
+        examples,
+        path,
+        inputs=[ct.TensorType(shape=example.shape, dtype=np.float32) for example in examples],
+        outputs=[ct.TensorType(dtype=np.float32) for _ in module(*examples)],
+        compute_precision=precision,
+    )
+
+
+def _convert(module: nn.Module, examples: tuple[Tensor, ...], path: Path, **options: Any) -> None:
+    graph = carry_int8(trace(module, examples), wrapped=MOVES | {aten.pixel_shuffle.default})
+    # The default decompositions turn grid_sample into an op that the converter lacks.
+    program = torch.export.export(graph, examples).run_decompositions({})
+    model = ct.convert(
+        program, minimum_deployment_target=ct.target.iOS17, skip_model_load=True, **options
+    )
+    model.save(str(path))
+    (path / "executorch_debug_handle_mapping.json").unlink()  # as large as the weights
+
+
+def _precision(plan: Plan) -> Any:
+    if not plan.has_coordinates:
+        return ct.precision.FLOAT16
+    return ct.transform.FP16ComputePrecision(op_selector=lambda op: not is_sampling(op))
+
+
+def is_sampling(op: Any) -> bool:
+    """From the heads that feed tanh and sigmoid, up to the next convolution."""
+    if op.op_type == "conv":
+        return any(user.op_type in ("tanh", "sigmoid") for user in op.outputs[0].child_ops)
+    return any(value.op and is_sampling(value.op) for value in op.get_flattened_inputs())

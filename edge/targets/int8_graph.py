@@ -1,0 +1,84 @@
+"""Graph rewrites that keep tensors in int8 while they are only being moved."""
+
+from collections.abc import Collection
+
+import torch
+from torch import Tensor, fx, nn
+
+from edge.nets.int8 import ops
+
+aten = torch.ops.aten
+QUANTIZE = ops.quantize_per_tensor.default
+DEQUANTIZE = ops.dequantize_per_tensor.default
+MOVES = frozenset(
+    {
+        aten.cat.default,
+        aten.embedding.default,
+        aten.permute.default,
+        aten.reshape.default,
+        aten.slice.Tensor,
+    }
+)
+
+
+def trace(module: nn.Module, examples: tuple[Tensor, ...]) -> fx.GraphModule:
+    traced = torch.export.export(module, examples).module(check_guards=False)
+    for node in traced.graph.nodes:
+        if node.target is aten.alias.default:  # a point that does not round
+            node.replace_all_uses_with(node.args[0])
+    traced.graph.eliminate_dead_code()
+    traced.recompile()
+    return traced
+
+
+def carry_int8(
+    module: fx.GraphModule, *, wrapped: Collection[object] = (), bare: Collection[object] = ()
+) -> fx.GraphModule:
+    """Turn moves of dequantized tensors into int8 moves.
+
+    Ops in `bare` run on the integers themselves. Those in `wrapped` get the dequantize, op,
+    quantize pattern that converters fuse.
+    """
+    graph = module.graph
+    for node in list(graph.nodes):
+        if node.target not in wrapped and node.target not in bare:
+            continue
+        sources = node.args[0] if node.target is aten.cat.default else [node.args[0]]
+        if any(source.target is not DEQUANTIZE for source in sources):
+            continue
+        grid = sources[0].args[1:]
+        if any(source.args[1:] != grid for source in sources):
+            continue
+        users = list(node.users)
+        with graph.inserting_before(node.next):
+            if node.target in bare:
+                for source in set(sources):
+                    node.replace_input_with(source, source.args[0])
+                integers = node
+            else:
+                integers = graph.call_function(QUANTIZE, (node, *grid))
+            restored = graph.call_function(DEQUANTIZE, (integers, *grid))
+        for user in users:
+            user.replace_input_with(node, restored)
+    _drop_round_trips(graph)
+    graph.eliminate_dead_code()
+    module.recompile()
+    return module
+
+
+def _drop_round_trips(graph: fx.Graph) -> None:
+    for node in graph.find_nodes(op="call_function", target=QUANTIZE):
+        source = node.args[0]
+        if source.target is DEQUANTIZE and source.args[1:] == node.args[1:]:
+            node.replace_all_uses_with(source.args[0])
+
+
+def split_dequantizes(module: fx.GraphModule) -> fx.GraphModule:
+    """Give each user its own, for runtimes that fuse a dequantize into one op only."""
+    graph = module.graph
+    for node in graph.find_nodes(op="call_function", target=DEQUANTIZE):
+        for user in list(node.users)[1:]:
+            with graph.inserting_before(user):
+                user.replace_input_with(node, graph.node_copy(node))
+    module.recompile()
+    return module

@@ -1,0 +1,80 @@
+"""From an int8 checkpoint to the module that a converter is given."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from edge.nets.checkpoints import Checkpoint
+from edge.nets.int8 import WeightForm, round_activations, round_weights
+from edge.nets.layers import Upsample
+from edge.nets.lowerings import LOWERINGS
+from edge.nets.mobile import MobileNet
+from edge.nets.sampling import Scale
+from edge.targets import Plan
+
+Step = Callable[[Tensor], Tensor]
+
+
+class Form(NamedTuple):
+    """What a converter wants of the network."""
+
+    weights: WeightForm
+    channels_last: bool
+
+
+def lower(checkpoint: Checkpoint, plan: Plan, form: Form) -> MobileNet:
+    """The same function, in the ops that suit the plan."""
+    net = checkpoint.network().requires_grad_(False)
+    for module in net.modules():
+        if isinstance(module, Scale):
+            module.lowering = LOWERINGS[plan.lowering]
+        elif isinstance(module, Upsample) and form.channels_last:
+            module.shuffle_by_rows()
+    round_weights(net, form.weights)
+    if plan.activations == "int8":
+        round_activations(net, checkpoint.grids)
+    return net
+
+
+class Pictures(nn.Module):
+    """The network for pictures of any size. `enter` and `leave` convert to and from its signal."""
+
+    def __init__(self, net: MobileNet, enter: Step, leave: Step, *, channels_last: bool) -> None:
+        super().__init__()
+        self.net, self.enter, self.leave = net, enter, leave
+        self.channels_last = channels_last
+        self.eval()
+
+    def forward(self, picture: Tensor) -> Tensor:
+        padded = signal = self.net.picture(self.enter(picture))
+        axes = (1, 2) if self.channels_last else (2, 3)
+        for axis in axes:
+            padded = _reflected(padded, axis, self.net.shape.padded(signal.shape[axis]))
+        # The skip stays in the picture's own layout, since transposing three channels is slow.
+        if self.channels_last:
+            correction = self.net.correction(padded.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+        else:
+            correction = self.net.correction(padded)
+        for axis in axes:
+            if correction.shape[axis] > signal.shape[axis]:
+                correction = _cut(correction, axis, 0, signal.shape[axis])
+        return self.leave(self.net.restored(signal + correction))
+
+
+def _reflected(x: Tensor, axis: int, length: int) -> Tensor:
+    """Reflection from slices, because no delegate takes an int8 reflection pad."""
+    side = x.shape[axis]
+    lines = np.pad(np.arange(side), (0, length - side), "reflect")[side:].tolist()
+    if not lines:
+        return x
+    parts = [_cut(x, axis, line, line + 1) for line in lines]
+    while len(parts) > 1:  # XNNPACK joins at most four at once
+        parts = [*parts[:-4], torch.cat(parts[-4:], axis)]
+    return torch.cat([x, parts[0]], axis)
+
+
+def _cut(x: Tensor, axis: int, start: int, stop: int) -> Tensor:
+    return torch.ops.aten.slice.Tensor(x, axis, start, stop)

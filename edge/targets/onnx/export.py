@@ -1,0 +1,62 @@
+from pathlib import Path
+from typing import Any
+
+import onnx_ir
+import torch
+from onnx_ir.passes.common import ClearMetadataAndDocStringPass
+from onnxscript import opset21 as op
+from torch import Tensor, fx, nn
+
+from edge.nets.int8 import ops
+from edge.nets.layers import LEVEL
+from edge.nets.mobile import MobileNet
+from edge.targets import Plan
+from edge.targets.int8_graph import DEQUANTIZE, MOVES, QUANTIZE, carry_int8, trace
+from edge.targets.lower import Form, Pictures
+
+FORM = Form("int8", channels_last=True)
+_PICTURE = (LEVEL, 128, 0, 255, torch.uint8)
+
+
+def export_pictures(net: MobileNet, height: int, width: int, plan: Plan, path: Path) -> None:
+    module = Pictures(
+        net,
+        lambda picture: DEQUANTIZE(picture, *_PICTURE),
+        lambda signal: QUANTIZE(signal, *_PICTURE),
+        channels_last=True,
+    )
+    example = torch.zeros(1, height, width, 3, dtype=torch.uint8)
+    export_tensors(
+        module, (example,), plan, path, input_names=["picture"], output_names=["restored"]
+    )
+
+
+def export_tensors(
+    module: nn.Module, examples: tuple[Tensor, ...], plan: Plan, path: Path, **names: Any
+) -> None:
+    program = torch.onnx.export(
+        carry_int8(_make_unsigned(trace(module, examples)), bare=MOVES),
+        examples,
+        opset_version=21,
+        custom_translation_table={ops.dequantize_per_channel.default: _dequantize_weight},
+        **names,
+    )
+    assert program is not None
+    # Metadata holds stack traces, with the paths of this machine.
+    ClearMetadataAndDocStringPass()(program.model)
+    onnx_ir.save(program.model, path)
+
+
+def _make_unsigned(module: fx.GraphModule) -> fx.GraphModule:
+    """The same grids in uint8, for which ONNX Runtime has fast kernels on both x86 and Arm."""
+    for node in module.graph.nodes:
+        if node.target in (QUANTIZE, DEQUANTIZE) and node.args[-1] == torch.int8:
+            source, scale, zero = node.args[:3]
+            node.args = (source, scale, zero + 128, 0, 255, torch.uint8)
+    return module
+
+
+def _dequantize_weight(
+    weight: Any, scales: Any, zeros: Any, axis: int, low: int, high: int, dtype: int
+) -> Any:
+    return op.DequantizeLinear(weight, scales, op.CastLike(zeros, weight), axis=axis)

@@ -1,0 +1,49 @@
+"""Train the stem as if it saw whitened patches.
+
+Neighbouring pixels are nearly equal, so plain gradients mostly move the stem's response to
+brightness, and it learns fine detail slowly. The whitening folds into the weights afterwards.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torch.nn.utils import parametrize
+
+from edge.data.examples import Examples
+from edge.nets.mobile import to_signal
+
+_SOFTENING = 1e-2  # bounds the gain, and with it the range that int8 weights must span
+
+
+class _Whitened(nn.Module):
+    matrix: Tensor
+
+    def __init__(self, matrix: Tensor) -> None:
+        super().__init__()
+        self.register_buffer("matrix", matrix, persistent=False)
+
+    def forward(self, weight: Tensor) -> Tensor:
+        with torch.autocast(weight.device.type, enabled=False):
+            return (weight.flatten(1) @ self.matrix).view(weight.shape)
+
+    def right_inverse(self, weight: Tensor) -> Tensor:
+        return (weight.flatten(1) @ self.matrix.inverse()).view(weight.shape)
+
+
+@contextmanager
+def whitened(stem: nn.Conv2d, examples: Examples, *, fresh: bool) -> Iterator[None]:
+    """A `fresh` stem's random weights are taken as the whitened ones. Others keep their function."""
+    signals = to_signal(examples.batch(256, 64, seed=0)[0])
+    patches = F.unfold(signals, stem.kernel_size, stride=8).transpose(1, 2).flatten(0, 1)
+    powers, axes = torch.linalg.eigh(patches.T @ patches / len(patches))
+    whitening = _Whitened(axes * (powers.clamp(min=0) + _SOFTENING).rsqrt() @ axes.T)
+    if fresh:
+        stem.weight.data = whitening(stem.weight.data)
+    parametrize.register_parametrization(stem, "weight", whitening)
+    try:
+        yield
+    finally:
+        parametrize.remove_parametrizations(stem, "weight")
