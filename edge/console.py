@@ -3,14 +3,14 @@
 import os
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
 from rich.console import Console
-from rich.progress import track
+from rich.progress import Progress
 
 T = TypeVar("T")
 _LOGGED_EVERY_SECONDS = 60
@@ -25,17 +25,21 @@ def say(message: str) -> None:
     _console().print(message)
 
 
-def progress(items: Sequence[T], label: str) -> Iterator[T]:
+def progress(items: Sequence[T], label: str, note: Callable[[], str] = str) -> Iterator[T]:
     """Show the share done and the time left: a bar on a terminal, a line a minute in a log."""
     if _console().is_terminal:
-        yield from track(items, label, console=_console(), transient=True)
+        with Progress(console=_console(), transient=True) as bar:
+            task = bar.add_task(label, total=len(items))
+            for item in items:
+                yield item
+                bar.update(task, advance=1, description=label + note())
         return
     started = logged = time.monotonic()
     for done, item in enumerate(items, 1):
         yield item
         if (now := time.monotonic()) - logged > _LOGGED_EVERY_SECONDS:
             logged, left = now, (now - started) / done * (len(items) - done)
-            say(f"{label}: {done} of {len(items)}, {left / 60:.0f} min left")
+            say(f"{label}{note()}: {done} of {len(items)}, {left / 60:.0f} min left")
 
 
 @contextmanager

@@ -87,7 +87,7 @@ def read_recipe(path: Path) -> Recipe:
     tier = TierRecipe.from_toml(path)
     _check_patches(path, tier.network, tier.distil, tier.quantize)
     teacher = read_teacher_recipe(path.parent / tier.teacher if tier.teacher else None)
-    return Recipe(**(dict(tier) | {"teacher": teacher}))
+    return Recipe.model_validate(dict(tier) | {"teacher": teacher})
 
 
 def _check_patches(path: Path, shape: Shape, *schedules: Schedule) -> None:

@@ -1,6 +1,7 @@
 """Checks that read the saved file's graph."""
 
 from collections import Counter
+from collections.abc import Hashable
 
 from edge.bundle.manifest import Check, Placement
 from edge.errors import CheckFailed
@@ -12,10 +13,8 @@ NARROW_FLOATS = ("float16", "bfloat16")
 
 def enforce(check: Check, detail: str = "") -> Check:
     if not check.value <= check.limit:
-        raise CheckFailed(
-            f"{check.name}: {check.value:.4g} {check.unit}, and at most {check.limit:g} is allowed. "
-            f"{detail}".strip()
-        )
+        figure = f"{check.value:.4g} {check.unit}, and at most {check.limit:g} is allowed"
+        raise CheckFailed(f"{check.name}: {figure}. {detail}".strip())
     return check
 
 
@@ -28,7 +27,9 @@ def check_coordinates(ops: list[Op], scales: int) -> Check:
     """Follow the offsets from each head, through the indices and weights, to the samples."""
     makers = {value.name: op for op in ops for value in op.outputs}
     followed: list[Op] = []
-    coordinates, samples, fetches = set(), set(), 0
+    coordinates: set[Hashable] = set()
+    samples: set[Hashable] = set()
+    fetches = 0
     for op in ops:
         inputs, outputs = ({value.name for value in side} for side in (op.inputs, op.outputs))
         if op.role == "tanh":

@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -15,7 +16,7 @@ from edge.nets.checkpoints import Checkpoint
 from edge.nets.layers import Upsample
 from edge.nets.mobile import GatedBlock, MobileNet, to_levels, to_signal
 from edge.nets.reference import reference_net
-from edge.nets.sampling import PREDICTOR_WIDTH, Sampler
+from edge.nets.sampling import PREDICTOR_WIDTH, Sampler, Scale
 from edge.targets import Plan, Target
 from edge.targets.lower import lower
 
@@ -56,7 +57,7 @@ def check_sampling(checkpoint: Checkpoint, target: Target, plan: Plan) -> list[C
         torch.randn(1, channels, PROBE_HEIGHT, PROBE_WIDTH, generator=random)
         for channels in (checkpoint.shape.sampled_channels, PREDICTOR_WIDTH)
     )
-    module = _SamplingAlone(lower(checkpoint, plan, target.part("export").FORM))
+    module = _SamplingAlone(lower(checkpoint, plan, target.part("export").form(plan)))
     results, source = _exported(module, (values, cues), target, plan)
     checks = []
     for (name, sampler), result in zip(
@@ -76,7 +77,7 @@ def check_sampling(checkpoint: Checkpoint, target: Target, plan: Plan) -> list[C
 
 def _ties(sampler: Sampler, cues: Tensor) -> Tensor:
     """Positions where an offset lies so near a half that either rounding is right."""
-    scale = sampler.scales[0]
+    scale = cast(Scale, sampler.scales[0])
     halves = (scale.unrounded(cues).frac().abs() - 0.5).abs() < 1e-4
     return halves.any(1, keepdim=True) & scale.whole
 
@@ -110,7 +111,7 @@ def locate_difference(checkpoint: Checkpoint, target: Target, plan: Plan, pictur
     """Export again with every layer as an output, and name the first that is off."""
     levels = torch.from_numpy(picture).float().permute(2, 0, 1)[None]
     levels = F.interpolate(levels, (96, 128)).contiguous()
-    form = target.part("export").FORM
+    form = target.part("export").form(plan)
     results, _ = _exported(_EveryLayer(lower(checkpoint, plan, form)), (levels,), target, plan)
     defined = _EveryLayer(reference_net(checkpoint, int8_activations=plan.activations == "int8"))
     for wanted, result, name in zip(defined(levels), results, defined.names, strict=True):

@@ -40,7 +40,7 @@ def make_bundle(source: Source, target: Target, accelerator: str, bundle: Path) 
     with staged(bundle) as folder:
         path = folder / target.file_name
         export.export_pictures(
-            lower(source.checkpoint, plan, export.FORM), height, width, plan, path
+            lower(source.checkpoint, plan, export.form(plan)), height, width, plan, path
         )
         verdict = verify(path, source.checkpoint, target, plan, source.pairs)
         tools = ("edge-restore", "torch", "torchao", *target.libraries.values())

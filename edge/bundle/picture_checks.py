@@ -1,12 +1,16 @@
 """Checks of the pictures that the saved file gives."""
 
 from statistics import fmean
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edge.bundle.manifest import Check, Score
 from edge.data.photos import Pixels
 from edge.quality import Pair, psnr
+
+Difference = NDArray[np.signedinteger[Any]]
 
 SCORE_LIMIT_DB = 0.05
 GPU_LOSS_LIMIT_DB = 0.1
@@ -47,10 +51,10 @@ def parity(
     def check(name: str, value: float, unit: str, limit: float) -> Check:
         return Check(name=name, value=value, unit=unit, limit=limit, source=source)
 
-    def bias(errors: list[Pixels]) -> float:
+    def bias(errors: list[Difference]) -> float:
         return float(np.abs(np.mean([error.mean((0, 1)) for error in errors], 0)).max())
 
-    def rms(values: list[Pixels]) -> float:
+    def rms(values: list[Difference]) -> float:
         return fmean(float(np.square(each, dtype=np.float32).mean()) for each in values) ** 0.5
 
     errors = [mine.astype(np.int16) - theirs for mine, theirs in zip(got, wanted, strict=True)]

@@ -57,7 +57,7 @@ class Examples:
     def batch(
         self, count: int, patch: int, seed: int, progress: float = 1
     ) -> tuple[Tensor, Tensor]:
-        """Inputs and targets, [count, 3, patch, patch] in 0..255. Equal seeds give equal batches."""
+        """Inputs and targets, [count, 3, patch, patch] in 0..255. The seed decides them."""
         random = np.random.default_rng(seed)
         crops = np.stack([self._crop(patch, random) for _ in range(count)], 1)
         pictures = torch.from_numpy(crops).permute(0, 1, 4, 2, 3).float()

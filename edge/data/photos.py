@@ -100,7 +100,7 @@ class Photo:
         if self.image.mode != "CMYK" or not profile:
             return self.image
         srgb = ImageCms.createProfile("sRGB")
-        return ImageCms.profileToProfile(self.image, io.BytesIO(profile), srgb, outputMode="RGB")
+        return ImageCms.buildTransform(io.BytesIO(profile), srgb, "CMYK", "RGB").apply(self.image)
 
     def save(self, restored: Pixels, path: Path) -> None:
         """Write `restored` with this photo's transparency, greyness, colour profile and EXIF."""

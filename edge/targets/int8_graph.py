@@ -26,6 +26,13 @@ def trace(module: nn.Module, examples: tuple[Tensor, ...]) -> fx.GraphModule:
     for node in traced.graph.nodes:
         if node.target is aten.alias.default:  # a point that does not round
             node.replace_all_uses_with(node.args[0])
+    # LiteRT's layout pass gets the second of two equal permutes wrong.
+    seen: dict[object, fx.Node] = {}
+    for node in traced.graph.nodes:
+        if node.target in MOVES:
+            first = seen.setdefault((node.target, repr(node.args)), node)
+            if first is not node:
+                node.replace_all_uses_with(first)
     traced.graph.eliminate_dead_code()
     traced.recompile()
     return traced

@@ -3,8 +3,11 @@
 import math
 import pickle
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from statistics import fmean
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -51,12 +54,13 @@ def fit(
     net.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     parameters = list(net.parameters())
     optimizers = optimizers_for(net, schedule, dtype)
-    groups = [group for optimizer in optimizers for group in optimizer.param_groups]
-    peak_rates = [group["lr"] for group in groups]
+    peak_rates = [group["lr"] for group in _groups(optimizers)]
     first = _resume(state_file, net, optimizers)
     batches = _batches(examples, schedule, first, device, curriculum=curriculum)
     saved = time.monotonic()
-    for step in progress(range(first, schedule.steps), label):
+    losses: deque[float] = deque(maxlen=500)
+    steps = range(first, schedule.steps)
+    for step in progress(steps, label, lambda: f" (loss {fmean(losses):.3f})"):
         done = step / schedule.steps
         signal, target = next(batches)
         with torch.autocast(
@@ -64,12 +68,13 @@ def fit(
         ):
             loss = objective(net(signal), signal, target, done)
         loss.backward()
+        losses.append(loss.item())
         if not nn.utils.clip_grad_norm_(parameters, 1.0, foreach=True).isfinite():
             raise CheckFailed(
                 f"{label} reached NaN at step {step}. Lower learning_rate in the recipe."
             )
         share = min((step + 1) / WARM_UP_STEPS, 1) * (1 + math.cos(math.pi * done)) / 2
-        for group, peak in zip(groups, peak_rates, strict=True):
+        for group, peak in zip(_groups(optimizers), peak_rates, strict=True):
             group["lr"] = peak * share
         for optimizer in optimizers:
             optimizer.step()
@@ -78,6 +83,10 @@ def fit(
             _save(state_file, net, optimizers, step + 1)
             saved = time.monotonic()
     net.to("cpu", memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+
+
+def _groups(optimizers: list[torch.optim.Optimizer]) -> list[dict[str, Any]]:
+    return [group for optimizer in optimizers for group in optimizer.param_groups]
 
 
 def _fast_dtype(device: torch.device) -> torch.dtype:

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from edge.recipe import Schedule
 
+MATRIX_RATE = 4
 OFFSET_RATE = 3  # gates get far larger gradients, and would leave the offsets at zero
 
 
@@ -33,10 +34,11 @@ class Muon(torch.optim.Optimizer):
             state = self.state[weights[0]]
             momentum = state.setdefault("momentum", torch.zeros_like(gradients))
             updates = self._orthogonal(gradients.lerp_(momentum.lerp_(gradients, 0.1), 0.9))
-            rate = group["lr"] * 0.2 * max(updates.shape[1:]) ** 0.5  # AdamW's size of update
+            # Each output channel moves by the same length, whatever the layer's size.
+            updates = updates * (group["lr"] * max(updates.shape[1] / updates.shape[2], 1) ** 0.5)
             for weight, update in zip(map(_as_rows, weights), updates, strict=True):
                 weight.mul_(1 - group["lr"] * group["weight_decay"])
-                weight.sub_(update.reshape(weight.shape), alpha=rate)
+                weight.sub_(update.reshape(weight.shape))
 
     def _orthogonal(self, x: Tensor) -> Tensor:
         if x.shape[1] > x.shape[2]:
@@ -68,8 +70,8 @@ def optimizers_for(
         else:
             others.append(parameter)
     rate = schedule.learning_rate
-    groups = [{"params": others}, {"params": offsets, "lr": OFFSET_RATE * rate}]
+    groups: list[dict[str, Any]] = [{"params": others}, {"params": offsets, "lr": OFFSET_RATE * rate}]
     return [
-        Muon(matrices, rate, schedule.weight_decay, dtype),
+        Muon(matrices, MATRIX_RATE * rate, schedule.weight_decay, dtype),
         torch.optim.AdamW(groups, rate, betas=(0.9, 0.99), weight_decay=0, fused=True),
     ]

@@ -35,7 +35,7 @@ class _Whitened(nn.Module):
 
 @contextmanager
 def whitened(stem: nn.Conv2d, examples: Examples, *, fresh: bool) -> Iterator[None]:
-    """A `fresh` stem's random weights are taken as the whitened ones. Others keep their function."""
+    """A `fresh` stem's random weights become the whitened ones. Others keep their function."""
     signals = to_signal(examples.batch(256, 64, seed=0)[0])
     patches = F.unfold(signals, stem.kernel_size, stride=8).transpose(1, 2).flatten(0, 1)
     powers, axes = torch.linalg.eigh(patches.T @ patches / len(patches))

@@ -10,7 +10,9 @@ from edge.targets import Plan
 from edge.targets.int8_graph import MOVES, aten, carry_int8, split_dequantizes, trace
 from edge.targets.lower import Form, Pictures
 
-FORM = Form("int8", channels_last=False)
+
+def form(plan: Plan) -> Form:
+    return Form("int8", channels_last=False)
 
 
 def export_pictures(net: MobileNet, height: int, width: int, plan: Plan, path: Path) -> None:

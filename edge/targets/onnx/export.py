@@ -14,8 +14,11 @@ from edge.targets import Plan
 from edge.targets.int8_graph import DEQUANTIZE, MOVES, QUANTIZE, carry_int8, trace
 from edge.targets.lower import Form, Pictures
 
-FORM = Form("int8", channels_last=True)
 _PICTURE = (LEVEL, 128, 0, 255, torch.uint8)
+
+
+def form(plan: Plan) -> Form:
+    return Form("int8", channels_last=True)
 
 
 def export_pictures(net: MobileNet, height: int, width: int, plan: Plan, path: Path) -> None:

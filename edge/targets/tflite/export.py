@@ -2,6 +2,7 @@ import copy
 from pathlib import Path
 
 import litert_torch
+import numpy as np
 import torch
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.tools import flatbuffer_utils
@@ -15,7 +16,10 @@ from edge.targets import Plan
 from edge.targets.int8_graph import MOVES, aten, carry_int8, trace
 from edge.targets.lower import Form, Pictures
 
-FORM = Form("rounded", channels_last=True)
+
+def form(plan: Plan) -> Form:
+    # The GPU accelerator cannot dequantize weights by channel.
+    return Form("rounded" if plan.activations == "int8" else "float", channels_last=True)
 
 
 def export_pictures(net: MobileNet, height: int, width: int, plan: Plan, path: Path) -> None:
@@ -23,7 +27,7 @@ def export_pictures(net: MobileNet, height: int, width: int, plan: Plan, path: P
         module = Pictures(
             net,
             lambda picture: to_signal(picture * 255),
-            lambda signal: (to_levels(signal) * (1 / 255)).clamp(0, 1),
+            lambda signal: to_levels(signal).clamp(0, 255) * (1 / 255),  # the GPU lacks 0..1
             channels_last=True,
         )
     else:
@@ -32,6 +36,8 @@ def export_pictures(net: MobileNet, height: int, width: int, plan: Plan, path: P
     model = flatbuffer_utils.read_model(path)
     if plan.picture == "uint8":
         _make_ends_uint8(model)
+    else:
+        _halve_kernels(model)
     _rename_tensors(model)
     flatbuffer_utils.write_model(model, path)
 
@@ -52,9 +58,7 @@ def export_tensors(module: nn.Module, examples: tuple[Tensor, ...], plan: Plan, 
 def _make_ends_uint8(model: schema.ModelT) -> None:
     """The converter gives int8 ends. A QUANTIZE at each shifts them to a camera's bytes."""
     graph, signature = model.subgraphs[0], model.signatureDefs[0]
-    quantize = schema.BuiltinOperator.QUANTIZE
-    model.operatorCodes.append(schema.OperatorCodeT(quantize, builtinCode=quantize))
-    code, picture = len(model.operatorCodes) - 1, len(graph.tensors)
+    code, picture = _add_code(model, schema.BuiltinOperator.QUANTIZE, 1), len(graph.tensors)
     restored = picture + 1
     for signed in (graph.inputs[0], graph.outputs[0]):
         unsigned = copy.deepcopy(graph.tensors[signed])
@@ -65,6 +69,36 @@ def _make_ends_uint8(model: schema.ModelT) -> None:
     graph.operators.append(schema.OperatorT(code, graph.outputs, [restored]))
     graph.inputs, graph.outputs = [picture], [restored]
     signature.inputs[0].tensorIndex, signature.outputs[0].tensorIndex = picture, restored
+
+
+def _halve_kernels(model: schema.ModelT) -> None:
+    """Store convolution kernels in fp16, which is what the GPU makes of them anyway."""
+    graph = model.subgraphs[0]
+    convolutions = [
+        op
+        for op in graph.operators
+        if "CONV" in flatbuffer_utils.opcode_to_name(model, op.opcodeIndex)
+    ]
+    code = _add_code(model, schema.BuiltinOperator.DEQUANTIZE, 3)
+    for index in {op.inputs[1] for op in convolutions}:
+        kernel = graph.tensors[index]
+        half = copy.copy(kernel)
+        values = np.frombuffer(model.buffers[kernel.buffer].data, np.float32).astype(np.float16)
+        half.type, half.buffer, kernel.buffer = schema.TensorType.FLOAT16, len(model.buffers), 0
+        model.buffers.append(schema.BufferT(values.view(np.uint8)))
+        graph.operators.insert(0, schema.OperatorT(code, [len(graph.tensors)], [index]))
+        graph.tensors.append(half)
+    used = {each.buffer for each in (*graph.tensors, *model.metadata)}
+    model.buffers = [
+        held if at in used else schema.BufferT() for at, held in enumerate(model.buffers)
+    ]
+
+
+def _add_code(model: schema.ModelT, operator: int, version: int) -> int:
+    model.operatorCodes.append(
+        schema.OperatorCodeT(operator, version=version, builtinCode=operator)
+    )
+    return len(model.operatorCodes) - 1
 
 
 def _rename_tensors(model: schema.ModelT) -> None:

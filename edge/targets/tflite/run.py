@@ -2,6 +2,7 @@ from pathlib import Path
 
 from ai_edge_litert.interpreter import Interpreter
 
+from edge.errors import CheckFailed
 from edge.targets.facts import Arrays, Session
 
 
@@ -19,3 +20,28 @@ def load(path: Path, threads: int) -> Session:
         return [results[name] for name in outputs]
 
     return Session(run, "LiteRT on this host's CPU")
+
+
+def load_on_gpu(path: Path) -> Session | None:
+    """On the GPU alone, at its default fp16 precision. None where there is no GPU."""
+    from ai_edge_litert.compiled_model import CompiledModel
+    from ai_edge_litert.options import GpuOptions, HardwareAccelerator, Options
+
+    options = Options(
+        hardware_accelerators=HardwareAccelerator.GPU, gpu_options=GpuOptions(enforce_f32=False)
+    )
+    try:
+        model = CompiledModel.from_file(str(path), options=options)
+    except RuntimeError as error:
+        if "not accelerated" in str(error):
+            raise CheckFailed("The GPU accelerator refuses some ops. The log names them.") from None
+        return None
+    inputs, outputs = model.create_input_buffers(0), model.create_output_buffers(0)
+
+    def run(arrays: Arrays) -> Arrays:
+        (picture,) = arrays
+        inputs[0].write(picture)
+        model.run_by_index(0, inputs, outputs)
+        return [outputs[0].read(picture.size, picture.dtype.type).reshape(picture.shape)]
+
+    return Session(run, "LiteRT's GPU accelerator on this host, in fp16")

@@ -1,0 +1,86 @@
+"""Exporting the files that the speed benchmark times."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from benchmarks.contender import Contender
+from edge.console import logged_to
+from edge.files import shipped
+from edge.nets.checkpoints import Checkpoint
+from edge.nets.mobile import MobileNet
+from edge.nets.nafnet import NAFNet
+from edge.targets import TARGETS, Plan
+from edge.targets.lower import Form, Pictures, lower
+
+
+def export(contender: Contender, folder: Path) -> None:
+    path = contender.path(folder)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    torch.set_num_threads(1)
+    with logged_to(path.with_name("export.log")):
+        if contender.model == "NAFNet-32":
+            _stock(contender, _baseline(), path)
+        else:
+            _tier(contender, path)
+
+
+def _baseline() -> nn.Module:
+    torch.manual_seed(0)
+    net = NAFNet()
+    for name, parameter in net.named_parameters():
+        # Left at zero and one, converters fold these away, and whole blocks with them.
+        if "norm" in name or name.endswith(("beta", "gamma")):
+            nn.init.normal_(parameter, 0, 0.1)
+    return net
+
+
+def _tier(contender: Contender, path: Path) -> None:
+    checkpoint = Checkpoint.load(shipped("models") / f"{contender.model}.safetensors")
+    if contender.variant == "stock":
+        return _stock(contender, checkpoint.network(), path)
+    target = TARGETS[contender.runtime]
+    plan, exporter = target.plans["cpu"], target.part("export")
+    if contender.variant == "float":
+        return _float(contender, checkpoint, replace(plan, activations="float"), exporter, path)
+    if contender.variant == "no sampling":
+        shape = checkpoint.shape.model_copy(update={"sampling": "none"})
+        weights = {name: checkpoint.weights[name] for name in MobileNet(shape).state_dict()}
+        checkpoint = replace(checkpoint, shape=shape, weights=weights)
+    elif contender.variant != "shipped":
+        plan = replace(plan, lowering=contender.variant)  # type: ignore[arg-type]
+    net = lower(checkpoint, plan, exporter.form(plan))
+    exporter.export_pictures(net, contender.height, contender.width, plan, path)
+
+
+def _float(
+    contender: Contender, checkpoint: Checkpoint, plan: Plan, exporter: Any, path: Path
+) -> None:
+    net = lower(checkpoint, plan, Form("float", exporter.form(plan).channels_last))
+    module = Pictures(net, nn.Identity(), nn.Identity(), channels_last=True)
+    exporter.export_tensors(module, (_example(contender),), plan, path)
+
+
+def _example(contender: Contender) -> Tensor:
+    return torch.zeros(contender.input[0])
+
+
+def _stock(contender: Contender, net: nn.Module, path: Path) -> None:
+    """Each converter as its own quick-start calls it: fp32, channels first."""
+    net, example = net.eval(), (_example(contender),)
+    if contender.runtime == "tflite":
+        import litert_torch
+
+        litert_torch.convert(net, example).export(str(path))
+    elif contender.runtime == "executorch":
+        from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
+        from executorch.exir import to_edge_transform_and_lower
+
+        program = torch.export.export(net, example)
+        lowered = to_edge_transform_and_lower(program, partitioner=[XnnpackPartitioner()])
+        path.write_bytes(lowered.to_executorch().buffer)
+    else:
+        torch.onnx.export(net, example, path, external_data=False)

@@ -1,0 +1,57 @@
+"""Timing and memory of exported files. Each function wants a process of its own."""
+
+import os
+import resource
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+import skimage.data
+
+from benchmarks.contender import Contender
+from edge.console import logged_to
+from edge.targets import TARGETS
+
+ROUNDS, SECONDS_PER_TURN = 9, 0.12
+
+
+def _loaded(contender: Contender, folder: Path, threads: int) -> Callable[[], object]:
+    shape, dtype = contender.input
+    photo = np.resize(skimage.data.coffee(), shape)
+    picture = photo if dtype == "uint8" else photo / np.float32(255)
+    with logged_to(Path(os.devnull)):
+        session = TARGETS[contender.runtime].part("run").load(contender.path(folder), threads)
+    return lambda: session.run([picture])
+
+
+def milliseconds(contenders: list[Contender], folder: Path, threads: int) -> dict[Contender, float]:
+    """Medians. The files take turns, so that a busy moment on the host slows all of them."""
+    runs = {contender: _loaded(contender, folder, threads) for contender in contenders}
+    times: dict[Contender, list[float]] = {contender: [] for contender in contenders}
+    for run in runs.values():
+        run()
+    for _ in range(ROUNDS):
+        for contender, run in runs.items():
+            now = turn = time.perf_counter()
+            while now - turn < SECONDS_PER_TURN:
+                run()
+                times[contender].append(-now + (now := time.perf_counter()))
+    return {contender: 1000 * median(seconds) for contender, seconds in times.items()}
+
+
+def peak_megabytes(contender: Contender, folder: Path) -> float:
+    """What loading and running the file adds to the process's peak."""
+
+    def peak() -> float:
+        unit = 1 if sys.platform == "darwin" else 1024
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6
+
+    with logged_to(Path(os.devnull)):
+        TARGETS[contender.runtime].part("run")
+    skimage.data.coffee()
+    before = peak()
+    _loaded(contender, folder, 1)()
+    return peak() - before

@@ -1,0 +1,40 @@
+import numpy as np
+import skimage.data
+from hypothesis import given
+from hypothesis import strategies as st
+
+from edge.bundle.restorer import Restorer
+from edge.bundle.tiling import overlap_for, restore_tiled
+from edge.data.defects import each_defect
+from edge.files import shipped
+from edge.nets.checkpoints import Checkpoint
+from edge.nets.reference import reference
+from edge.quality import psnr
+
+
+@given(st.integers(1, 150), st.integers(1, 150), st.integers(8, 70), st.integers(8, 70))
+def test_every_pixel_comes_back_in_its_place(height, width, tile_height, tile_width):
+    picture = np.random.default_rng(0).integers(0, 256, (height, width, 3), np.uint8)
+    tile = (tile_height, tile_width)
+
+    def invert(piece):
+        assert piece.shape == (*tile, 3)
+        return 255 - piece
+
+    got = restore_tiled(picture, invert, tile, overlap_for(*tile))
+    np.testing.assert_array_equal(got, 255 - picture)
+
+
+def test_tiles_that_disagree_are_blended_without_a_step():
+    levels = iter(range(0, 200, 20))
+    flat = np.zeros((200, 200, 3), np.uint8)
+    got = restore_tiled(flat, lambda piece: piece + next(levels), (128, 128), 32).astype(int)
+    assert (got.min(), got.max()) == (0, 60)
+    assert max(np.abs(np.diff(got, axis=axis)).max() for axis in (0, 1)) <= 2
+
+
+def test_tiled_pictures_score_as_whole_ones_do(shipped_bundle):
+    tiled = Restorer(shipped_bundle("mid", "tflite"))
+    whole = reference(Checkpoint.load(shipped("models") / "mid.safetensors"))
+    for _, degraded, clean in each_defect(skimage.data.coffee(), 3):
+        assert abs(psnr(tiled(degraded), clean) - psnr(whole(degraded), clean)) < 0.1

@@ -1,0 +1,30 @@
+import torch
+
+from edge.compress.quantize import prepare
+from edge.nets.layers import LEVEL
+from edge.nets.reference import reference_net
+from tests.support import coffee_signal, tiny_checkpoint
+
+
+def test_the_network_that_trains_is_the_int8_network():
+    checkpoint, signal = tiny_checkpoint(), coffee_signal()
+    trained = prepare(checkpoint.network(), checkpoint.grids, 1, 64)(signal)
+    int8, unrounded = reference_net(checkpoint)(signal), checkpoint.network()(signal)
+    assert (trained - int8).abs().mean() < 0.5 * (unrounded - int8).abs().mean()
+    assert torch.equal(int8 / LEVEL, (int8 / LEVEL).round())
+
+
+def test_gradients_reach_every_weight_through_the_rounding():
+    checkpoint = tiny_checkpoint()
+    prepared = prepare(checkpoint.network(), checkpoint.grids, 1, 64)
+    prepared(coffee_signal()).square().sum().backward()
+    moved = {name for name, weight in prepared.named_parameters() if weight.grad.abs().sum() > 0}
+    assert moved == set(checkpoint.weights)
+
+
+def test_a_zero_correction_leaves_every_level_as_it_was():
+    checkpoint = tiny_checkpoint()
+    for name in ("head.conv.weight", "head.conv.bias"):
+        checkpoint.weights[name].zero_()
+    signal = (torch.arange(3 * 32 * 32).view(1, 3, 32, 32) % 256 - 128) * LEVEL
+    assert torch.equal(reference_net(checkpoint)(signal), signal)

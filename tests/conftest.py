@@ -1,0 +1,55 @@
+from functools import cache
+
+import pytest
+import skimage.data
+from hypothesis import settings
+from PIL import Image
+
+from edge.build import build
+from edge.data.examples import Examples
+from edge.data.folders import DataFolder
+from tests.support import TEACHER_RECIPE, TIER_RECIPE
+
+settings.register_profile("quick", max_examples=30, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("EDGE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def photos(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("photos")
+    for name in ("astronaut", "chelsea", "coffee"):
+        Image.fromarray(getattr(skimage.data, name)()[100:228, 150:310]).save(
+            folder / f"{name}.png"
+        )
+    return folder
+
+
+@pytest.fixture(scope="session")
+def examples(photos):
+    return Examples(DataFolder(photos))
+
+
+@pytest.fixture
+def recipe_file(tmp_path):
+    (tmp_path / "teacher.toml").write_text(TEACHER_RECIPE)
+    (tmp_path / "tier.toml").write_text(TIER_RECIPE)
+    return tmp_path / "tier.toml"
+
+
+@pytest.fixture(scope="session")
+def shipped_bundle(tmp_path_factory):
+    """Builds a shipped tier for a target, once in a run."""
+    out = tmp_path_factory.mktemp("build")
+
+    @cache
+    def bundle(tier, target, accelerator="cpu"):
+        return build(tier, target, out=out, accelerator=accelerator)[0]
+
+    return bundle

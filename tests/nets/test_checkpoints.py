@@ -1,0 +1,43 @@
+import pytest
+import torch
+
+from edge.errors import UsageError
+from edge.nets import checkpoints
+from edge.nets.checkpoints import Checkpoint
+from tests.support import tiny_checkpoint
+
+
+def test_a_saved_checkpoint_opens_whole(tmp_path):
+    saved = tiny_checkpoint()
+    saved.save(tmp_path / "a.safetensors")
+    opened = Checkpoint.load(tmp_path / "a.safetensors")
+    assert (opened.shape, opened.grids, opened.history) == (saved.shape, saved.grids, saved.history)
+    assert opened.weight_hash == saved.weight_hash != tiny_checkpoint(middle=1).weight_hash
+
+
+def test_a_pickle_is_refused_and_not_run(tmp_path):
+    class Trap:
+        def __reduce__(self):
+            return (tmp_path / "ran").touch, ()
+
+    torch.save(Trap(), tmp_path / "a.safetensors")
+    with pytest.raises(UsageError, match="not a whole checkpoint"):
+        Checkpoint.load(tmp_path / "a.safetensors")
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("fault", ["not a whole checkpoint", "NaN", "newer release", "do not fit"])
+def test_a_bad_checkpoint_is_named(fault, tmp_path, monkeypatch):
+    checkpoint, path = tiny_checkpoint(), tmp_path / "a.safetensors"
+    with monkeypatch.context() as patch:
+        if fault == "NaN":
+            checkpoint.weights["stem.bias"][0] = torch.nan
+        elif fault == "do not fit":
+            del checkpoint.weights["stem.bias"]
+        elif fault == "newer release":
+            patch.setattr(checkpoints, "FORMAT", checkpoints.FORMAT + 1)
+        checkpoint.save(path)
+    if fault == "not a whole checkpoint":
+        path.write_bytes(path.read_bytes()[:-10])
+    with pytest.raises(UsageError, match=fault):
+        Checkpoint.load(path)

@@ -1,0 +1,96 @@
+"""Small networks, recipes and paths that several test files use."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import skimage.data
+import torch
+
+from edge.compress.calibrate import calibrate
+from edge.nets.checkpoints import Checkpoint
+from edge.nets.history import StageRecord
+from edge.nets.mobile import MobileNet, to_signal
+from edge.nets.shape import Shape
+
+ROOT = Path(__file__).parents[1]
+SHARED = ROOT.parent / "shared" / "data"
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared/data is absent")
+
+TEACHER_RECIPE = """
+[network]
+widths = [16, 16, 16]
+encoder = [1, 1]
+middle = 2
+decoder = [1, 0]
+sampling = "two-scale"
+sampled_channels = 8
+[train]
+steps = 6
+patches = [32]
+batch = 2
+"""
+TIER_RECIPE = """
+teacher = "teacher.toml"
+[network]
+widths = [8, 8, 8]
+encoder = [1, 0]
+middle = 1
+decoder = [0, 0]
+[prune]
+batches = 2
+[distil]
+steps = 6
+patches = [32]
+batch = 2
+[quantize]
+steps = 3
+patches = [32]
+batch = 2
+"""
+
+
+def tiny_shape(**changes):
+    small = {"widths": (8, 8, 8), "encoder": (1, 0), "middle": 0, "decoder": (0, 0)}
+    return Shape(**small | changes)
+
+
+def lively_net(shape, seed=0):
+    """Random weights under which every branch, sampling included, moves the picture."""
+    torch.manual_seed(seed)
+    net = MobileNet(shape).eval()
+    for name, parameter in net.named_parameters():
+        if ".scales." in name or "gate_head" in name:
+            parameter.data.normal_(0, 0.7)
+        elif any(part in name for part in ("merge", "project", "head.conv")):
+            parameter.data *= 10
+    return net
+
+
+def coffee_signal(side=64):
+    levels = torch.from_numpy(skimage.data.coffee()[100 : 100 + side, 200 : 200 + side])
+    return to_signal(levels.permute(2, 0, 1)[None].float())
+
+
+def tiny_checkpoint(**changes):
+    net = lively_net(tiny_shape(**changes))
+    made = Checkpoint.of(net, calibrate(net, coffee_signal(256)))
+    record = StageRecord(
+        name="quantize", key="", data="", steps=0, parameters=0, psnr={}, input_psnr={}
+    )
+    return Checkpoint(made.shape, made.weights, made.grids, (record,))
+
+
+def edge(command, *arguments, **options):
+    call = [sys.executable, "-m", f"edge.{command}", *map(str, arguments)]
+    return subprocess.run(call, capture_output=True, text=True, **options)
+
+
+def extra_environment(name):
+    """An optional environment that CI must have."""
+    folder = ROOT / name
+    if not (folder / "ready").exists():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"run: make {name}/ready")
+    return folder

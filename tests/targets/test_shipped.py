@@ -1,0 +1,90 @@
+"""The shipped tiers in their real runtimes. Building a bundle runs all of its checks."""
+
+import json
+import os
+import subprocess
+
+import numpy as np
+import pytest
+
+from edge.build import TIERS
+from edge.bundle.manifest import Manifest
+from edge.bundle.restorer import Restorer
+from edge.bundle.samples import sample_pairs
+from edge.targets import TARGETS
+from tests.support import ROOT, edge, extra_environment
+
+OUTSIDE_XNNPACK = {
+    "tflite": {"QUANTIZE", "CAST", "MUL", "ADD", "RESHAPE", "TRANSPOSE", "GATHER"},
+    "executorch": {"dim_order_ops::_to_dim_order_copy", "mul", "add", "index_select", "sum"},
+}
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("tier", TIERS)
+def test_each_tier_builds_and_gains_on_each_defect(tier, target, shipped_bundle):
+    bundle = shipped_bundle(tier, target)
+    manifest = Manifest.read(bundle)
+    assert {score.kind for score in manifest.scores} == {"rain", "banding", "moire"}
+    assert all(score.file > score.input + 2 for score in manifest.scores)
+    assert any("coordinates" in check.name for check in manifest.checks)
+    assert manifest.model.bytes < 1_000_000 or tier == "high"
+    left = {row.op for row in manifest.placement if row.unit == "built-in kernel"}
+    assert left <= OUTSIDE_XNNPACK.get(target, set())
+    assert manifest.partitions in (None, {"tflite": 3, "executorch": 5}.get(target))
+    for path in filter(os.path.isfile, bundle.rglob("*")):
+        assert str(ROOT).encode() not in path.read_bytes()
+
+
+@pytest.mark.parametrize("tier", ["mid", "low"])
+def test_the_neural_engine_form_is_int8_and_fp16(tier, shipped_bundle):
+    bundle = shipped_bundle(tier, "coreml", "npu")
+    manifest = Manifest.read(bundle)
+    ops = {row.op for row in manifest.placement}
+    assert bundle.name == "coreml-npu"
+    assert "quantize" in ops
+    assert "resample" not in ops
+    assert {row.op for row in manifest.placement if row.precision == "float32"} <= {"cast"}
+    assert manifest.model.bytes < 1_000_000
+
+
+def test_the_gpu_form_runs_on_the_gpu_alone(tmp_path):
+    vulkan = extra_environment(".venv-vulkan")
+    variables = {
+        "VK_DRIVER_FILES": str(vulkan / "share/vulkan/icd.d/lvp_icd.x86_64.json"),
+        "LD_LIBRARY_PATH": str(vulkan / "lib"),
+        "XDG_RUNTIME_DIR": str(tmp_path),
+    }
+    done = edge(
+        "build",
+        "--target",
+        "tflite",
+        "--accelerator",
+        "gpu",
+        cwd=tmp_path,
+        env=os.environ | variables,
+    )
+    assert done.returncode == 0, done.stderr
+    manifest = json.loads((tmp_path / "build/mid/tflite-gpu/manifest.json").read_text())
+    (check,) = [check for check in manifest["checks"] if "GPU accelerator" in check["source"]]
+    assert check["value"] <= 0.1
+    assert manifest["model"]["bytes"] < 1_000_000
+
+
+OLD_RUNTIME = """
+import sys, numpy, tflite_runtime.interpreter as lite
+run = lite.Interpreter(sys.argv[1]).get_signature_runner()
+numpy.save(sys.argv[2], run(picture=numpy.load(sys.argv[2]))["restored"])
+"""
+
+
+@pytest.mark.parametrize("tier", TIERS)
+def test_tflite_runtime_2_14_agrees(tier, shipped_bundle, tmp_path):
+    python = extra_environment(".venv-tflite-runtime") / "bin/python"
+    bundle, picture = shipped_bundle(tier, "tflite"), sample_pairs(256, 256, None)[0].input
+    np.save(tmp_path / "a.npy", picture[None])
+    subprocess.run(
+        [python, "-c", OLD_RUNTIME, bundle / "model.tflite", tmp_path / "a.npy"], check=True
+    )
+    old, new = np.load(tmp_path / "a.npy")[0].astype(int), Restorer(bundle)(picture).astype(int)
+    assert (old - new).std() < 0.1 * (new - picture).std()

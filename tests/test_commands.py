@@ -1,0 +1,115 @@
+import json
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+import skimage.data
+from PIL import Image
+
+from edge.bundle.manifest import Manifest
+from edge.bundle.restorer import Restorer
+from edge.data.defects import each_defect
+from edge.data.photos import read_pixels
+from edge.errors import UsageError
+from edge.evaluate import evaluate
+from edge.quality import psnr
+from edge.reporting.bundle_page import bundle_page
+from edge.restore import restore
+from tests.support import SHARED, edge, needs_shared
+
+
+def test_help_does_not_import_torch():
+    call = [sys.executable, "-X", "importtime", "-m", "edge", "--help"]
+    done = subprocess.run(call, capture_output=True, text=True)
+    assert all(name in done.stdout for name in ("build", "restore", "evaluate", "train"))
+    assert not re.search(r"\| +torch$", done.stderr, re.MULTILINE)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        ("build --tier huge", "Use high, mid, low or all"),
+        ("build --target onnx --accelerator npu", "no 'npu' form"),
+        ("build --size 4x9000", "out of range"),
+        ("build --size big", "WIDTHxHEIGHT"),
+        ("build --recipe absent.toml", "absent.toml: No such file"),
+        ("build --profile toaster", "android-entry"),
+        ("restore absent.jpg --out out", "absent.jpg does not exist"),
+        ("evaluate . --data absent", "not a folder"),
+    ],
+)
+def test_a_mistake_gets_one_message_and_status_2(call, message, tmp_path):
+    done = edge(*call.split(), cwd=tmp_path)
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert message in done.stderr
+    assert not any(tmp_path.iterdir())
+
+
+def test_train_then_build_then_evaluate_on_pairs(photos, recipe_file, tmp_path):
+    shutil.copytree(photos, tmp_path / "pairs/target")
+    (tmp_path / "pairs/input").mkdir()
+    for path in photos.iterdir():
+        Image.open(path).point(lambda level: level + 9).save(tmp_path / "pairs/input" / path.name)
+    for call in (
+        "train --data pairs --recipe teacher.toml --out t.safetensors",
+        "build --data pairs --recipe tier.toml --teacher t.safetensors --target onnx --size 64x48",
+        "evaluate build/mid/onnx --data pairs --json",
+    ):
+        done = edge(*call.split(), cwd=tmp_path)
+        assert done.returncode == 0, done.stderr
+    result = json.loads(done.stdout)["results"]["pairs"]
+    assert result["pictures"] == 3
+    assert result["input_psnr"] == pytest.approx(29.05, abs=0.1)
+    stages = Manifest.read(tmp_path / "build/mid/onnx").stages
+    assert [stage.name for stage in stages] == ["teacher", "prune", "distil", "quantize"]
+
+
+def test_restore_removes_rain_with_the_shipped_model(tmp_path):
+    _, rainy, clean = next(each_defect(skimage.data.rocket(), 2))
+    Image.fromarray(rainy).save(tmp_path / "rainy.jpg", quality=95)
+    assert edge("restore", "rainy.jpg", "--out", "out", cwd=tmp_path).returncode == 0
+    assert psnr(read_pixels(tmp_path / "out/rainy.jpg"), clean) > psnr(rainy, clean) + 3
+    script = "import sys, pathlib, edge.restore as r; r.restore([pathlib.Path('rainy.jpg')], "
+    script += "pathlib.Path('again')); sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == 0
+
+
+def test_restore_overwrites_nothing_and_goes_past_a_bad_file(photos, shipped_bundle, tmp_path):
+    folder = shutil.copytree(photos, tmp_path / "in")
+    (folder / "broken.jpg").write_text("<html>")
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    model = shipped_bundle("mid", "tflite")
+    outcome = restore([folder, photos / "coffee.png"], folder, model=model)
+    names = [path.name for path in outcome.written]
+    assert names == ["astronaut-2.png", "chelsea-2.png", "coffee-2.png", "coffee-3.png"]
+    assert len(outcome.problems) == 1
+    assert "broken.jpg" in outcome.problems[0]
+    assert all(path.read_bytes() == content for path, content in before.items())
+
+
+def test_a_changed_or_newer_bundle_is_refused(shipped_bundle, tmp_path):
+    bundle = shutil.copytree(shipped_bundle("mid", "tflite"), tmp_path / "bundle")
+    (bundle / "model.tflite").write_bytes(b"")
+    with pytest.raises(UsageError, match="not the file that was verified"):
+        Restorer(bundle)
+    (bundle / "manifest.json").write_text('{"format": 99}')
+    with pytest.raises(UsageError, match="newer release"):
+        Restorer(bundle)
+
+
+def test_the_report_stands_alone_and_keeps_text_as_text(shipped_bundle):
+    bundle = shipped_bundle("mid", "coreml")
+    page = (bundle / "report.html").read_text()
+    assert re.findall(r'(?:src|href)="(.{5})', page) == ["data:"] * 9
+    assert all(f"<td>{stage}" in page for stage in ("teacher", "prune", "distil", "quantize"))
+    named = Manifest.read(bundle).model_copy(update={"tier": "<script>"})
+    assert "<script>" not in bundle_page(named, [], [])
+
+
+@needs_shared
+def test_mid_gains_3_db_on_rain_it_never_saw(shipped_bundle):
+    result = evaluate(shipped_bundle("mid", "tflite"), SHARED / "rain100l/test").results["pairs"]
+    assert result.input_luma_psnr == pytest.approx(26.90, abs=0.01)
+    assert result.luma_gain >= 3

@@ -1,0 +1,43 @@
+import pytest
+
+from edge.build import _size, _targets
+from edge.device_profile import read_profile
+from edge.errors import UsageError
+from edge.files import shipped
+from edge.recipe import check_prunable, read_recipe
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("middle", "midle", "did you mean 'middle'"),
+        ("[distil]", "[distill]", "did you mean 'distil'"),
+        ("[8, 8, 8]", "[8, 9, 8]", "widths.1 = 9.*multiple of 4"),
+        ("[1, 0]", "[1]", "each need 2 counts"),
+        ("steps = 3", "steps = 0", "quantize.steps = 0"),
+        ("steps = 3", "steps 3", "not valid TOML"),
+        ("[8, 8, 8]", "[8, 32, 8]", "widths.*more than the teacher"),
+        ("middle = 1", "middle = 3", "middle = 3.*more than the teacher"),
+    ],
+)
+def test_a_mistake_is_named(old, new, message, recipe_file):
+    def check():
+        recipe = read_recipe(recipe_file)
+        check_prunable(recipe.teacher.network, recipe.network)
+
+    recipe_file.write_text(recipe_file.read_text().replace(old, new))
+    with pytest.raises(UsageError, match=message):
+        check()
+
+
+def test_a_recipe_saved_on_windows_is_the_same(recipe_file):
+    clean = read_recipe(recipe_file)
+    recipe_file.write_text(recipe_file.read_text(), encoding="utf-8-sig", newline="\r\n")
+    assert read_recipe(recipe_file) == clean
+
+
+@pytest.mark.parametrize("path", sorted(shipped("profiles").iterdir()), ids=lambda path: path.stem)
+def test_each_shipped_profile_names_a_real_build(path):
+    profile = read_profile(path.stem)
+    assert [each.name for each in _targets(profile.target, profile.accelerator)] == [profile.target]
+    assert min(_size(profile.tile)) >= 256
