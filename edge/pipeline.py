@@ -5,6 +5,7 @@ neither `models/` nor the cache holds its result.
 """
 
 import hashlib
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,7 +13,9 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from edge.console import say
+from edge.compress.distil import distil
+from edge.compress.prune import prune
+from edge.console import logged_to, say
 from edge.data.examples import Examples
 from edge.data.folders import DataFolder
 from edge.errors import UsageError
@@ -55,19 +58,15 @@ class Pipeline:
             check_prunable(recipe.teacher.network, recipe.network)
             teacher = self.teacher(recipe.teacher)
 
-        # torchao takes seconds to import, and a build from stored results never needs it.
         def run_prune(examples: Examples, state_file: Path) -> Checkpoint:
-            from edge.compress.prune import prune
-
             return prune(teacher.result(), recipe.network, recipe.prune, examples)
 
         def run_distil(examples: Examples, state_file: Path) -> Checkpoint:
-            from edge.compress.distil import distil
-
             return distil(pruned.result(), teacher.result(), recipe.distil, examples, state_file)
 
         def run_quantize(examples: Examples, state_file: Path) -> Checkpoint:
-            from edge.compress.quantize import quantize
+            with logged_to(Path(os.devnull)):  # torchao is slow and noisy to import
+                from edge.compress.quantize import quantize
 
             return quantize(student.result(), recipe.quantize, examples, state_file)
 

@@ -86,6 +86,8 @@ def read_teacher_recipe(path: Path | None = None) -> TeacherRecipe:
 def read_recipe(path: Path) -> Recipe:
     tier = TierRecipe.from_toml(path)
     _check_patches(path, tier.network, tier.distil, tier.quantize)
+    if len(tier.quantize.patches) > 1:
+        raise UsageError(f"{path}: quantize.patches takes one size, since its graph is traced.")
     teacher = read_teacher_recipe(path.parent / tier.teacher if tier.teacher else None)
     return Recipe.model_validate(dict(tier) | {"teacher": teacher})
 

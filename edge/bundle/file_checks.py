@@ -66,8 +66,10 @@ def check_int8_convolutions(ops: list[Op], unit: str, wanted: int) -> Check:
 
 
 def check_no_fp32(ops: list[Op]) -> Check:
-    """The casts at the two images are Core ML's own conversions, and compute nothing."""
-    return _none_of("Ops in fp32", [op for op in ops[1:-1] if op.precision == "float32"])
+    """Core ML converts its images to and from fp32, so a cast at each end is left."""
+    return _none_of(
+        "Ops in fp32", [op for op in ops if op.precision == "float32" and op.kind != "cast"]
+    )
 
 
 def placement(inspection: Inspection) -> tuple[Placement, ...]:

@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Callable
+from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
 from edge.data.photos import Pixels
 
@@ -36,19 +36,20 @@ def restore_tiled(
     return result
 
 
-def _spans(length: int, tile: int, overlap: int) -> list[tuple[int, NDArray[np.float32]]]:
-    """Each tile's start, and its weights over the part that the tile before it covered."""
-    step = tile - overlap
-    step -= step % ALIGNMENT if step > ALIGNMENT else 0
-    shared = tile - step
-    ramp = (1 - np.cos(np.pi * (np.arange(shared, dtype=np.float32) + 0.5) / max(shared, 1))) / 2
-    later = max(math.ceil((length - tile) / step), 0)
-    return [(0, ramp[:0]), *((step * (index + 1), ramp) for index in range(later))]
+def _spans(length: int, tile: int, overlap: int) -> list[tuple[int, int]]:
+    """Each tile's start, and how much of it the tile before covered.
+
+    The last ends at the picture's edge, because a mirrored defect is harder to remove.
+    """
+    grid = ALIGNMENT if tile - overlap >= ALIGNMENT else 1
+    last = max(math.ceil((length - tile) / grid) * grid, 0)
+    starts = [*range(0, last, (tile - overlap) // grid * grid), last]
+    return [(0, 0), *((start, before + tile - start) for before, start in pairwise(starts))]
 
 
-def _lay(canvas: Pixels, piece: Pixels, ramp: NDArray[np.float32]) -> None:
-    """Put `piece` over `canvas`, fading in along the first axis."""
-    shared = len(ramp)
+def _lay(canvas: Pixels, piece: Pixels, shared: int) -> None:
+    """Put `piece` over `canvas`, fading in along the first axis with a cosine ramp."""
+    ramp = (1 - np.cos(np.linspace(0, np.pi, shared, dtype=np.float32))) / 2
     under = canvas[:shared].astype(np.float32)
     canvas[:shared] = np.rint(under + (piece[:shared] - under) * ramp[:, None, None])
     canvas[shared:] = piece[shared:]

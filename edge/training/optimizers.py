@@ -70,7 +70,10 @@ def optimizers_for(
         else:
             others.append(parameter)
     rate = schedule.learning_rate
-    groups: list[dict[str, Any]] = [{"params": others}, {"params": offsets, "lr": OFFSET_RATE * rate}]
+    groups: list[dict[str, Any]] = [
+        {"params": others},
+        {"params": offsets, "lr": OFFSET_RATE * rate},
+    ]
     return [
         Muon(matrices, MATRIX_RATE * rate, schedule.weight_decay, dtype),
         torch.optim.AdamW(groups, rate, betas=(0.9, 0.99), weight_decay=0, fused=True),

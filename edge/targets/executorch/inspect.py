@@ -1,6 +1,7 @@
 import json
 import tempfile
 from collections.abc import Iterator
+from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -45,7 +46,23 @@ def inspect(path: Path) -> Inspection:
             )
             role = ROLES.get(kind, "other")
             ops.append(Op(f"{kind} #{step}", kind, role, inputs, outputs, "built-in kernel"))
+    ops = list(_through_views(plan, ops))
     return Inspection(ops, ops, len(plan.delegates))
+
+
+def _through_views(plan: schema.ExecutionPlan, ops: list[Op]) -> Iterator[Op]:
+    """A view has no instruction. It is a tensor that nothing writes, at another's address."""
+
+    def address(value: Value) -> tuple[int, int] | None:
+        place = isinstance(value.name, int) and plan.values[value.name].val.allocation_info
+        return (place.memory_id, place.memory_offset) if place else None
+
+    written = {value.name for op in ops for value in op.outputs}
+    last_at: dict[object, Value] = {}
+    for op in ops:
+        inputs = (v if v.name in written else last_at.get(address(v), v) for v in op.inputs)
+        yield replace(op, inputs=tuple(inputs))
+        last_at |= {address(value): value for value in op.outputs if address(value)}
 
 
 def _tensors(plan: schema.ExecutionPlan, indices: list[int]) -> Iterator[Value]:

@@ -1,4 +1,6 @@
+from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import torch
 from executorch.extension.pybindings import portable_lib
@@ -7,16 +9,23 @@ from executorch.runtime import Runtime
 from edge.targets.facts import Arrays, Session
 
 
+@lru_cache(maxsize=1)
+def _pool(threads: int) -> object:
+    """The process has one pool of threads. A method loaded under an earlier one must not run."""
+    portable_lib._unsafe_reset_threadpool(threads)
+    return object()
+
+
 def load(path: Path, threads: int) -> Session:
-    """ExecuTorch has one pool of threads for the process, so a new count ends earlier sessions."""
-    if portable_lib._threadpool_get_thread_count() != threads:
-        portable_lib._unsafe_reset_threadpool(threads)
-    # By path: given bytes, the runtime does not keep them alive.
-    method = Runtime.get().load_program(path).load_method("forward")
+    @lru_cache(maxsize=1)
+    def method(pool: object) -> Any:
+        # By path: given bytes, the runtime does not keep them alive.
+        return Runtime.get().load_program(path).load_method("forward")
 
     def run(arrays: Arrays) -> Arrays:
         # The runtime reads the layout from the strides, even those of an axis of length one.
         tensors = [torch.from_numpy(array.ravel()).view(array.shape) for array in arrays]
-        return [result.numpy() for result in method.execute(tensors)]
+        return [result.numpy() for result in method(_pool(threads)).execute(tensors)]
 
+    method(_pool(threads))
     return Session(run, "ExecuTorch on this host's CPU")
