@@ -20,6 +20,7 @@ class Schedule(Settings):
     batch: Annotated[int, Field(ge=1, le=1024)] = 8
     learning_rate: Annotated[float, Field(gt=0, le=1)] = 3e-3
     weight_decay: Share = 0.05
+    other_decay: Share = 0
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
 
     def lasting(self, steps: int | None) -> Self:

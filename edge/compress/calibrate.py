@@ -10,8 +10,6 @@ from edge.nets.layers import GATE_STEP, LEVEL, Point
 
 _FIXED = {"gate": Grid(GATE_STEP, 0), "picture": Grid(LEVEL, 0)}
 _BINS = 2048
-# Rare large values are the defects and the edges, so clipping them costs more than its share.
-CLIPPING_WEIGHT = 4
 
 
 @torch.no_grad()
@@ -44,5 +42,5 @@ def _least_error(values: Tensor, point: Point) -> Grid:
         bottoms, tops = torch.cartesian_prod(low * shares, high * shares).T
     clipped = centres - centres.clamp(bottoms[:, None], tops[:, None])
     scales = (tops - bottoms) / 255
-    best = (CLIPPING_WEIGHT * clipped.square() @ counts + scales.square() / 12).argmin()
+    best = (clipped.square() @ counts + scales.square() / 12).argmin()
     return Grid(float(scales[best]), -128 - round(float(bottoms[best] / scales[best])))

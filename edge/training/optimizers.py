@@ -76,5 +76,7 @@ def optimizers_for(
     ]
     return [
         Muon(matrices, MATRIX_RATE * rate, schedule.weight_decay, dtype),
-        torch.optim.AdamW(groups, rate, betas=(0.9, 0.99), weight_decay=0, fused=True),
+        torch.optim.AdamW(
+            groups, rate, betas=(0.9, 0.99), weight_decay=schedule.other_decay, fused=True
+        ),
     ]

@@ -1,0 +1,33 @@
+"""For maintainers: refresh `models/` with the results of the shipped recipes."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from edge import cli
+from edge.build import TIERS, choose
+from edge.files import shipped
+
+
+def command(
+    data: Annotated[Path, Option(help="The training photos.")],
+    tier: Annotated[str, Option(help="high, mid, low or all.")] = "all",
+) -> None:
+    """Run whichever stages have changed, and store their results in models/."""
+    from edge.pipeline import Pipeline
+    from edge.recipe import read_recipe, shipped_recipe
+
+    pipeline = Pipeline(data)
+    for name in choose("--tier", tier, TIERS):
+        stages = pipeline.tier(read_recipe(shipped_recipe(name)))
+        for stage, file in (
+            ("teacher", "teacher"),
+            ("distil", f"{name}-float"),
+            ("quantize", name),
+        ):
+            stages[stage].result().save(shipped("models") / f"{file}.safetensors")
+
+
+if __name__ == "__main__":
+    cli.run(command)
