@@ -1,5 +1,6 @@
 """Three ways to compute the gated sum of samples. They agree; each suits other hardware."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
@@ -9,6 +10,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional as F
+
+CACHED_FLOATS = 2_000_000
 
 
 class Taps(NamedTuple):
@@ -69,10 +72,21 @@ def row_gather(values: Tensor, taps: Taps) -> Tensor:
     # A flat index in float goes wrong without an error when an app moves the file to fp16.
     index = (top + rows).int() * width + (left + columns).int()
     fetched = F.embedding(index.reshape(-1), table).reshape(count, area, -1)
-    planes = fetched.permute(0, 2, 1).reshape(count, -1, channels, area)
-    return (
-        (planes * weights).reshape(-1, channels * area).sum(0).reshape(1, channels, height, width)
-    )
+    # Large pictures go in strips, so that the floats stay in the cache.
+    step = math.ceil(area / math.ceil(fetched.numel() / CACHED_FLOATS))
+    if step == area:
+        return _weigh(fetched, weights).reshape(1, channels, height, width)
+    strips = [
+        _weigh(fetched[:, at : at + step], weights[..., at : at + step]).reshape(channels, -1)
+        for at in range(0, area, step)
+    ]
+    return torch.cat(strips, 1).reshape(1, channels, height, width)
+
+
+def _weigh(fetched: Tensor, weights: Tensor) -> Tensor:
+    count, corners, _, area = weights.shape
+    planes = fetched.permute(0, 2, 1).reshape(count, corners, -1, area)
+    return (planes * weights).reshape(count * corners, -1).sum(0)
 
 
 def _corner_weights(across: Tensor, down: Tensor, gates: Tensor) -> Tensor:

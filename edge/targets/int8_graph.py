@@ -6,10 +6,12 @@ import torch
 from torch import Tensor, fx, nn
 
 from edge.nets.int8 import ops
+from edge.nets.layers import LEVEL
 
 aten = torch.ops.aten
 QUANTIZE = ops.quantize_per_tensor.default
 DEQUANTIZE = ops.dequantize_per_tensor.default
+BYTES = (LEVEL, 128, 0, 255, torch.uint8)  # the grid of an 8-bit picture
 MOVES = frozenset(
     {
         aten.cat.default,

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn import functional as F
 
+from edge.nets import lowerings
 from edge.nets.lowerings import LOWERINGS, Taps, gather_free, grid_sample
 from edge.nets.sampling import GRID, OFFSET_BOUND, PREDICTOR_WIDTH, Sampler, Scale
 
@@ -28,6 +29,13 @@ def test_the_lowerings_agree(kind, height, width, seed):
     first, *others = (lowering(values, taps) for lowering in LOWERINGS.values())
     for other in others:
         torch.testing.assert_close(other, first, atol=1e-4, rtol=0)
+
+
+def test_row_gather_is_the_same_in_strips(monkeypatch):
+    scale, offsets, gates, values = random_case(9, 1, False, 10, 10, 0)
+    taps = scale.taps(offsets, gates)
+    monkeypatch.setattr(lowerings, "CACHED_FLOATS", 2 * 4 * values.numel())
+    torch.testing.assert_close(lowerings.row_gather(values, taps), grid_sample(values, taps))
 
 
 @pytest.mark.parametrize(("count", "spacing"), [(9, 1), (5, 3)])

@@ -16,7 +16,15 @@ from tests.support import ROOT, edge, extra_environment
 
 OUTSIDE_XNNPACK = {
     "tflite": {"QUANTIZE", "CAST", "MUL", "ADD", "RESHAPE", "TRANSPOSE", "GATHER"},
-    "executorch": {"dim_order_ops::_to_dim_order_copy", "mul", "add", "index_select", "sum"},
+    "executorch": {
+        "dim_order_ops::_to_dim_order_copy",
+        "mul",
+        "add",
+        "index_select",
+        "sum",
+        "quantized_decomposed::quantize_per_tensor",
+        "quantized_decomposed::dequantize_per_tensor",
+    },
 }
 
 

@@ -1,13 +1,23 @@
 from pathlib import Path
 
+import executorch.kernels.quantized  # noqa: F401  (registers the out variants)
 import torch
 from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
 from executorch.exir import EdgeCompileConfig, to_edge_transform_and_lower
 from torch import Tensor, fx, nn
 
-from edge.nets.mobile import MobileNet, to_levels, to_signal
+from edge.nets.mobile import MobileNet
 from edge.targets import Plan
-from edge.targets.int8_graph import MOVES, aten, carry_int8, split_dequantizes, trace
+from edge.targets.int8_graph import (
+    BYTES,
+    DEQUANTIZE,
+    MOVES,
+    QUANTIZE,
+    aten,
+    carry_int8,
+    split_dequantizes,
+    trace,
+)
 from edge.targets.lower import Form, Pictures
 
 
@@ -16,11 +26,11 @@ def form(plan: Plan) -> Form:
 
 
 def export_pictures(net: MobileNet, height: int, width: int, plan: Plan, path: Path) -> None:
-    # Casts, because uint8 quantize ops would make every app link the quantized kernels.
+    # Quantize ops at the ends, because the portable cast to uint8 takes a fifth of the time.
     module = Pictures(
         net,
-        lambda picture: net.picture(to_signal(picture.float())).permute(0, 3, 1, 2),
-        lambda signal: to_levels(signal.permute(0, 2, 3, 1)).byte(),
+        lambda picture: net.picture(DEQUANTIZE(picture, *BYTES)).permute(0, 3, 1, 2),
+        lambda signal: QUANTIZE(signal.permute(0, 2, 3, 1), *BYTES),
         channels_last=False,
     )
     export_tensors(module, (torch.zeros(1, height, width, 3, dtype=torch.uint8),), plan, path)

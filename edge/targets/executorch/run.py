@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 from executorch.extension.pybindings import portable_lib
+from executorch.kernels import quantized  # noqa: F401  (registers its kernels)
 from executorch.runtime import Runtime
 
 from edge.targets.facts import Arrays, Session

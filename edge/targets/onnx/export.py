@@ -8,13 +8,10 @@ from onnxscript import opset21 as op
 from torch import Tensor, fx, nn
 
 from edge.nets.int8 import ops
-from edge.nets.layers import LEVEL
 from edge.nets.mobile import MobileNet
 from edge.targets import Plan
-from edge.targets.int8_graph import DEQUANTIZE, MOVES, QUANTIZE, carry_int8, trace
+from edge.targets.int8_graph import BYTES, DEQUANTIZE, MOVES, QUANTIZE, carry_int8, trace
 from edge.targets.lower import Form, Pictures
-
-_PICTURE = (LEVEL, 128, 0, 255, torch.uint8)
 
 
 def form(plan: Plan) -> Form:
@@ -24,8 +21,8 @@ def form(plan: Plan) -> Form:
 def export_pictures(net: MobileNet, height: int, width: int, plan: Plan, path: Path) -> None:
     module = Pictures(
         net,
-        lambda picture: DEQUANTIZE(picture, *_PICTURE),
-        lambda signal: QUANTIZE(signal, *_PICTURE),
+        lambda picture: DEQUANTIZE(picture, *BYTES),
+        lambda signal: QUANTIZE(signal, *BYTES),
         channels_last=True,
     )
     example = torch.zeros(1, height, width, 3, dtype=torch.uint8)

@@ -8,6 +8,7 @@ from edge.targets.facts import Arrays, Session
 
 def load(path: Path, threads: int) -> Session:
     interpreter = Interpreter(model_content=path.read_bytes(), num_threads=threads)
+    interpreter.allocate_tensors()
     signature = interpreter.get_signature_runner()
     # The converter numbers the ends in order, but lists them in any.
     inputs, outputs = (
