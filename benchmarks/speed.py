@@ -26,6 +26,12 @@ ENTRIES: list[tuple[Any, ...]] = [
     LARGE,
 ]
 PROFILED: list[tuple[Any, ...]] = [BASELINE, *((tier,) for tier in GOALS), LARGE]
+UNLOADABLE = {Contender("executorch", "mid", "gather_free")}
+
+
+def _contenders(runtime: str, entries: list[tuple[Any, ...]]) -> list[Contender]:
+    named = (Contender(runtime, *entry) for entry in entries)
+    return [contender for contender in named if contender not in UNLOADABLE]
 
 
 def _export(contender: Contender, folder: Path) -> None:
@@ -41,7 +47,7 @@ def _alone(function: Callable[..., Any], *arguments: object) -> Any:
 
 def measure(runtime: str, folder: Path) -> tuple[dict[str, str], list[str]]:
     """One column of the table, and the goals that it misses."""
-    entries, profiled = ([Contender(runtime, *e) for e in each] for each in (ENTRIES, PROFILED))
+    entries, profiled = _contenders(runtime, ENTRIES), _contenders(runtime, PROFILED)
     one = _alone(timing.milliseconds, entries, folder, 1)
     two = _alone(timing.milliseconds, profiled, folder, 2)
 
@@ -49,6 +55,8 @@ def measure(runtime: str, folder: Path) -> tuple[dict[str, str], list[str]]:
         return one[Contender(runtime, *entry)]
 
     def against_baseline(*entry: Any) -> str:
+        if Contender(runtime, *entry) in UNLOADABLE:
+            return "does not load"
         return f"{ms(*entry):.1f} ms ({ms(*BASELINE) / ms(*entry):.0f}\N{MULTIPLICATION SIGN})"
 
     column = {"NAFNet-32, stock converter": f"{ms(*BASELINE):.0f} ms"}
@@ -77,7 +85,7 @@ def command(
     reuse: Annotated[bool, Option(help="Time the files that are already there.")] = False,
 ) -> None:
     """Time the shipped tiers beside NAFNet-32, and print a Markdown table."""
-    contenders = [Contender(runtime, *entry) for runtime in RUNTIMES for entry in ENTRIES]
+    contenders = [each for runtime in RUNTIMES for each in _contenders(runtime, ENTRIES)]
     with ProcessPoolExecutor(2, get_context("spawn")) as pool:
         wanted = [each for each in contenders if not (reuse and each.path(out).exists())]
         for job in progress([pool.submit(_export, each, out) for each in wanted], "Exporting"):

@@ -1,0 +1,26 @@
+"""What users stored with a release must open in every later one. Never edit `stored/`."""
+
+import pytest
+
+from edge.bundle.restorer import Restorer
+from edge.bundle.samples import sample_pairs
+from edge.device_profile import read_profile
+from edge.nets.checkpoints import Checkpoint
+from edge.nets.reference import reference
+from edge.quality import psnr
+from edge.recipe import read_recipe
+from tests.support import ROOT
+
+
+@pytest.mark.parametrize("stored", sorted((ROOT / "tests/stored").iterdir()), ids=lambda p: p.name)
+def test_everything_opens_and_still_gives_the_same_picture(stored):
+    checkpoint, restorer = (
+        Checkpoint.load(stored / "checkpoint.safetensors"),
+        Restorer(stored / "bundle"),
+    )
+    assert read_recipe(stored / "tier.toml").network == checkpoint.shape
+    assert read_profile(str(stored / "profile.toml")).accelerator == "npu"
+    assert restorer.manifest.weight_hash == checkpoint.weight_hash
+    picture = sample_pairs(64, 64, None)[0].input
+    restored = restorer(picture)
+    assert psnr(restored, reference(checkpoint)(picture)) > psnr(restored, picture) + 10
