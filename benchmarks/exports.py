@@ -23,7 +23,7 @@ def export(contender: Contender, folder: Path) -> None:
     torch.set_num_threads(1)
     with logged_to(path.with_name("export.log")):
         if contender.model == "NAFNet-32":
-            _stock(contender, _baseline(), path)
+            export_stock(contender, _baseline(), path)
         else:
             _tier(contender, path)
 
@@ -41,7 +41,7 @@ def _baseline() -> nn.Module:
 def _tier(contender: Contender, path: Path) -> None:
     checkpoint = Checkpoint.load(shipped("models") / f"{contender.model}.safetensors")
     if contender.variant == "stock":
-        return _stock(contender, checkpoint.network(), path)
+        return export_stock(contender, checkpoint.network(), path)
     target = TARGETS[contender.runtime]
     plan, exporter = target.plans["cpu"], target.part("export")
     if contender.variant == "float":
@@ -68,7 +68,7 @@ def _example(contender: Contender) -> Tensor:
     return torch.zeros(contender.input[0])
 
 
-def _stock(contender: Contender, net: nn.Module, path: Path) -> None:
+def export_stock(contender: Contender, net: nn.Module, path: Path) -> None:
     """Each converter as its own quick-start calls it: fp32, channels first."""
     net, example = net.eval(), (_example(contender),)
     if contender.runtime == "tflite":

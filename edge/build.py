@@ -53,16 +53,22 @@ def build(
     from edge.bundle.make import Source, make_bundle
     from edge.bundle.samples import sample_pairs
     from edge.pipeline import Pipeline
+    from edge.training.machines import here
+    from edge.training.offsets import PROBE_SIDE, learned_offsets
 
     pipeline = Pipeline(data)
     stages = {name: pipeline.tier(recipes[name], teacher) for name in tiers}
+    if not here().leads:  # under torchrun, the others only help to train
+        for name in tiers:
+            stages[name]["quantize"].result()
+        return []
     examples = pipeline.examples
-    pairs = sample_pairs(
-        height, width, examples.held_out if examples and examples.data.paired else None
-    )
+    own = examples.held_out if examples and examples.data.paired else None
+    pairs, probes = sample_pairs(height, width, own), sample_pairs(PROBE_SIDE, PROBE_SIDE, own)
     for name in tiers:
         settings = recipes[name].model_dump(exclude={"teacher"} if teacher else None)
-        source = Source(name, stages[name]["quantize"].result(), settings, pairs)
+        checkpoint = stages[name]["quantize"].result()
+        source = Source(name, checkpoint, settings, pairs, learned_offsets(checkpoint, probes))
         for each in targets:
             bundle = bundles[name, each.name]
             say(f"Exporting and verifying {bundle} (converter output: {log})")
@@ -73,6 +79,8 @@ def build(
             say(f"  Gain over the input: {gains}, by {manifest.scores[0].source}.")
             for place in manifest.not_run[1:]:
                 say(f"  Not run on: {place}")
+            for warning in manifest.warnings:
+                say(f"  {warning}")
     return list(bundles.values())
 
 

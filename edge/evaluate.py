@@ -29,11 +29,11 @@ class Quality:
 @dataclass(frozen=True)
 class Evaluation:
     source: str  # what ran the file
-    results: dict[str, Quality]  # "pairs", or one for each defect and one for "clean"
+    results: dict[str, Quality]  # "pairs", or each defect, "all three" and "clean"
 
 
 def evaluate(bundle: Path, data: Path) -> Evaluation:
-    """Pairs are scored as they are. Clean photos are scored with each defect, and with none."""
+    """Pairs are scored as they are. Clean photos are scored with each defect, all and none."""
     from edge.bundle.restorer import Restorer
     from edge.data.folders import DataFolder
     from edge.quality import Pair, psnr
@@ -46,9 +46,9 @@ def evaluate(bundle: Path, data: Path) -> Evaluation:
         if folder.paired:
             pairs = [Pair("pairs", *pictures)]
         else:
-            from edge.data.defects import each_defect  # needs torch
+            from edge.data.defects import every_case  # needs torch
 
-            pairs = [*each_defect(pictures[0], seed), Pair("clean", pictures[0], pictures[0])]
+            pairs = list(every_case(pictures[0], seed))
         for kind, before, target in pairs:
             after = restorer(before)
             row = []
@@ -79,7 +79,7 @@ def command(
         luma = f"{q.input_luma_psnr:.2f} -> {q.luma_psnr:.2f} ({q.luma_gain:+.2f})"
         if kind == "clean":
             rgb, luma = f"{q.psnr:.2f}", f"{q.luma_psnr:.2f}"
-        print(f"{kind:8}{q.pictures:5} pictures   RGB {rgb}   luma {luma}")
+        print(f"{kind:10}{q.pictures:5} pictures   RGB {rgb}   luma {luma}")
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ neither `models/` nor the cache holds its result.
 import hashlib
 import os
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -23,12 +24,14 @@ from edge.files import cache_folder, shipped
 from edge.nets.checkpoints import Checkpoint
 from edge.nets.history import StageRecord
 from edge.nets.reference import reference
-from edge.quality import psnr_by_kind
+from edge.quality import Pair, psnr_by_kind
 from edge.recipe import Recipe, TeacherRecipe, check_prunable
 from edge.settings import Settings
+from edge.training.loop import Trained
+from edge.training.machines import from_leader, here
 from edge.training.teacher import train_teacher
 
-METHOD = 1  # raise it when the same settings would give other weights
+METHOD = 2  # raise it when the same settings would give other weights
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,7 @@ class Pipeline:
         self.examples = Examples(DataFolder(data)) if data else None
 
     def teacher(self, recipe: TeacherRecipe) -> Stage:
-        def run(examples: Examples, state_file: Path) -> Checkpoint:
+        def run(examples: Examples, state_file: Path) -> Trained:
             return train_teacher(recipe, examples, state_file)
 
         return self._stage("teacher", None, [recipe], recipe.train.steps, run)
@@ -58,13 +61,16 @@ class Pipeline:
             check_prunable(recipe.teacher.network, recipe.network)
             teacher = self.teacher(recipe.teacher)
 
-        def run_prune(examples: Examples, state_file: Path) -> Checkpoint:
-            return prune(teacher.result(), recipe.network, recipe.prune, examples)
+        def run_prune(examples: Examples, state_file: Path) -> Trained:
+            source = teacher.result()
+            return Trained(
+                from_leader(lambda: prune(source, recipe.network, recipe.prune, examples))
+            )
 
-        def run_distil(examples: Examples, state_file: Path) -> Checkpoint:
+        def run_distil(examples: Examples, state_file: Path) -> Trained:
             return distil(pruned.result(), teacher.result(), recipe.distil, examples, state_file)
 
-        def run_quantize(examples: Examples, state_file: Path) -> Checkpoint:
+        def run_quantize(examples: Examples, state_file: Path) -> Trained:
             with logged_to(Path(os.devnull)):  # torchao is slow and noisy to import
                 from edge.compress.quantize import quantize
 
@@ -83,16 +89,38 @@ class Pipeline:
         source: Stage | None,
         settings: list[Settings],
         steps: int,
-        run: Callable[[Examples, Path], Checkpoint],
+        run: Callable[[Examples, Path], Trained],
     ) -> Stage:
         parts = [name, METHOD, source and source.key, self._fingerprint]
         parts += [each.model_dump_json(exclude_defaults=True) for each in settings]
         key = hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
         path = cache_folder() / "stages" / f"{name}-{key}.safetensors"
 
+        def stored() -> Checkpoint | None:
+            return self._shipped.get(key) or _cached(path)
+
+        def store(
+            trained: Trained, history: tuple[StageRecord, ...], pairs: list[Pair]
+        ) -> Checkpoint:
+            record = StageRecord(
+                name=name,
+                key=key,
+                data=self._fingerprint,
+                steps=steps,
+                parameters=trained.checkpoint.parameter_count,
+                psnr=psnr_by_kind(pairs, reference(trained.checkpoint)),
+                input_psnr=psnr_by_kind(pairs, lambda picture: picture),
+                losses=trained.curve,
+            )
+            made = replace(trained.checkpoint, history=(*history, record))
+            made.save(path)
+            path.with_suffix(".state").unlink(missing_ok=True)
+            say(f"{name}: " + ", ".join(f"{k} {value:.2f} dB" for k, value in record.psnr.items()))
+            return made
+
         def result() -> Checkpoint:
-            if stored := self._shipped.get(key) or _cached(path):
-                return stored
+            if found := from_leader(stored):
+                return found
             if self.examples is None:
                 raise UsageError(
                     f"This recipe's {name} stage has no stored result, so it has to be trained. "
@@ -100,25 +128,12 @@ class Pipeline:
                 )
             history = source.result().history if source else ()
             path.parent.mkdir(parents=True, exist_ok=True)
-            with FileLock(path.with_suffix(".lock")):
-                if stored := _cached(path):  # another build has just made it
-                    return stored
+            with FileLock(path.with_suffix(".lock")) if here().leads else nullcontext():
+                if found := from_leader(stored):  # another build has just made it
+                    return found
                 pairs = self.examples.held_out
-                made = run(self.examples, path.with_suffix(".state"))
-                record = StageRecord(
-                    name=name,
-                    key=key,
-                    data=self._fingerprint,
-                    steps=steps,
-                    parameters=made.parameter_count,
-                    psnr=psnr_by_kind(pairs, reference(made)),
-                    input_psnr=psnr_by_kind(pairs, lambda picture: picture),
-                )
-                made = replace(made, history=(*history, record))
-                made.save(path)
-                path.with_suffix(".state").unlink(missing_ok=True)
-            say(f"{name}: " + ", ".join(f"{k} {value:.2f} dB" for k, value in record.psnr.items()))
-            return made
+                trained = run(self.examples, path.with_suffix(".state"))
+                return from_leader(lambda: store(trained, history, pairs))
 
         return Stage(key, result)
 

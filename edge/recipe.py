@@ -1,30 +1,56 @@
 """Recipes: how a teacher is trained, and how a tier is made from it."""
 
+import math
 from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from edge.errors import UsageError
 from edge.files import shipped
 from edge.nets.shape import SMALLEST_SIDE, Shape
 from edge.settings import Settings
 
+SMALL_BATCH = 8
+FLOOR_DB = 47
+
 Patch = Annotated[int, Field(ge=SMALLEST_SIDE, le=1024, multiple_of=8)]
 Share = Annotated[float, Field(ge=0, le=1)]
+Weight = Annotated[float, Field(ge=0, le=1000)]
+
+
+class LossWeights(Settings):
+    log_mse: Weight = 1
+    charbonnier: Weight = 0
+    spectrum: Weight = 0
+    gradient_direction: Weight = 0
+    offset_diversity: Weight = 0
+    gate_sparsity: Weight = 0
+
+    @model_validator(mode="after")
+    def _compares_pixels(self) -> Self:
+        if not (self.log_mse or self.charbonnier):
+            raise ValueError("log_mse or charbonnier must be above 0")
+        return self
 
 
 class Schedule(Settings):
     steps: Annotated[int, Field(ge=1)]
     patches: Annotated[tuple[Patch, ...], Field(min_length=1)] = (64,)  # equal shares of the steps
-    batch: Annotated[int, Field(ge=1, le=1024)] = 8
+    batch: Annotated[int, Field(ge=1, le=1024)] = SMALL_BATCH
     learning_rate: Annotated[float, Field(gt=0, le=1)] = 3e-3
     weight_decay: Share = 0.05
     other_decay: Share = 0
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
+    loss: LossWeights = LossWeights()
+    loss_floor_db: Annotated[float, Field(ge=10, le=100)] = FLOOR_DB
 
     def lasting(self, steps: int | None) -> Self:
-        return self if steps is None else self.model_copy(update={"steps": steps})
+        """A shorter run takes smaller batches too: it would gain little from a long run's."""
+        if steps is None:
+            return self
+        batch = min(max(self.batch * steps // self.steps, SMALL_BATCH), self.batch)
+        return self.model_copy(update={"steps": steps, "batch": batch})
 
 
 class Distillation(Schedule):
@@ -61,15 +87,16 @@ class Recipe(Settings):
     quantize: Schedule
 
     def lasting(self, steps: int | None) -> "Recipe":
-        """Train the teacher and the student for `steps` each, and quantize for no longer."""
+        """Train the teacher and the student for `steps` each, and shorten quantizing to match."""
         if steps is None:
             return self
+        share = min(steps / self.distil.steps, 1)
         return Recipe(
             teacher=self.teacher.lasting(steps),
             network=self.network,
             prune=self.prune,
             distil=self.distil.lasting(steps),
-            quantize=self.quantize.lasting(min(steps, self.quantize.steps)),
+            quantize=self.quantize.lasting(min(steps, math.ceil(share * self.quantize.steps))),
         )
 
 

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from edge import cli
+from edge.console import say
 from edge.errors import UsageError
 
 DEFAULT_OUT = Path("build/teacher.safetensors")
@@ -24,11 +25,19 @@ def train(
 
     from edge.nets.checkpoints import Checkpoint
     from edge.pipeline import Pipeline
+    from edge.training.machines import here
+    from edge.training.offsets import learned_offsets
 
-    stage = Pipeline(data).teacher(settings)
-    if out.exists() and Checkpoint.load(out).history[-1].key != stage.key:
+    pipeline = Pipeline(data)
+    stage = pipeline.teacher(settings)
+    if here().leads and out.exists() and Checkpoint.load(out).history[-1].key != stage.key:
         raise UsageError(f"{out} holds another teacher. Remove it, or choose another --out.")
-    stage.result().save(out)
+    teacher = stage.result()
+    if here().leads and pipeline.examples:
+        teacher.save(out)
+        for offsets in learned_offsets(teacher, pipeline.examples.held_out):
+            if offsets.collapse:
+                say(offsets.collapse)
     return out
 
 

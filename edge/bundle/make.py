@@ -15,6 +15,7 @@ from edge.quality import Pair
 from edge.reporting.bundle_page import bundle_page
 from edge.targets import Target
 from edge.targets.lower import lower
+from edge.training.offsets import Offsets
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Source:
     checkpoint: Checkpoint
     recipe: dict[str, Any]
     pairs: list[Pair]  # to check on; their size is the model's
+    offsets: list[Offsets]
 
 
 def make_bundle(source: Source, target: Target, accelerator: str, bundle: Path) -> Manifest:
@@ -53,6 +55,7 @@ def make_bundle(source: Source, target: Target, accelerator: str, bundle: Path) 
             input=picture,
             output=picture.model_copy(update={"name": "restored"}),
             overlap=overlap_for(height, width),
+            alignment=source.checkpoint.shape.multiple,
             lowering=plan.lowering,
             activations=plan.activations,
             recipe=source.recipe,
@@ -64,8 +67,9 @@ def make_bundle(source: Source, target: Target, accelerator: str, bundle: Path) 
             scores=tuple(verdict.scores),
             checks=tuple(verdict.checks),
             not_run=("Any phone.", *verdict.not_run),
+            warnings=tuple(each.collapse for each in source.offsets if each.collapse),
         )
         manifest.write(folder)
-        page = bundle_page(manifest, source.pairs, verdict.outputs)
+        page = bundle_page(manifest, source.pairs, verdict.outputs, source.offsets)
         (folder / "report.html").write_text(page, encoding="utf-8")
     return manifest

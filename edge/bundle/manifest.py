@@ -7,11 +7,12 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from edge.bundle.tiling import Tiling
 from edge.errors import UsageError
 from edge.nets.history import StageRecord
 from edge.settings import Settings
 
-FORMAT = 1
+FORMAT = 2
 FILE_NAME = "manifest.json"
 
 
@@ -69,6 +70,7 @@ class Manifest(Settings):
     input: Picture
     output: Picture
     overlap: int = Field(ge=0)  # between tiles, each of which is the size of the input
+    alignment: int = Field(8, ge=1)  # tiles start at multiples of it
     lowering: str
     activations: str
     recipe: dict[str, Any]
@@ -80,6 +82,11 @@ class Manifest(Settings):
     scores: tuple[Score, ...]
     checks: tuple[Check, ...]
     not_run: tuple[str, ...]  # where the file has not been run
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def tiling(self) -> Tiling:
+        return Tiling(self.input.height, self.input.width, self.overlap, self.alignment)
 
     def write(self, bundle: Path) -> None:
         (bundle / FILE_NAME).write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")

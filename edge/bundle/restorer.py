@@ -33,5 +33,4 @@ class Restorer:
         """[H, W, 3] bytes in RGB order, of any size."""
         if picture.dtype != np.uint8 or picture.shape[2:] != (3,) or not picture.size:
             raise UsageError(f"Give [H, W, 3] uint8 pixels, not {picture.shape} {picture.dtype}.")
-        tile = (self.manifest.input.height, self.manifest.input.width)
-        return restore_tiled(picture, self._restore_tile, tile, self.manifest.overlap)
+        return restore_tiled(self.manifest.tiling, self._restore_tile, picture)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -9,19 +10,25 @@ import numpy as np
 from edge.data.photos import Pixels
 
 OVERLAP = 32
-ALIGNMENT = 8  # tiles start on the network's own grid, so that they agree where they overlap
 
 
 def overlap_for(height: int, width: int) -> int:
     return min(OVERLAP, height // 4, width // 4)
 
 
-def restore_tiled(
-    picture: Pixels, restore: Callable[[Pixels], Pixels], tile: tuple[int, int], overlap: int
-) -> Pixels:
-    """`tile` is height and width. Works a row of tiles at a time, to bound memory."""
+@dataclass(frozen=True)
+class Tiling:
+    height: int
+    width: int
+    overlap: int
+    alignment: int  # tiles start on the network's own grid, so that they agree where they overlap
+
+
+def restore_tiled(tiling: Tiling, restore: Callable[[Pixels], Pixels], picture: Pixels) -> Pixels:
+    """Works a row of tiles at a time, to bound memory."""
     height, width = picture.shape[:2]
-    rows, columns = _spans(height, tile[0], overlap), _spans(width, tile[1], overlap)
+    tile = (tiling.height, tiling.width)
+    rows, columns = _spans(height, tiling.height, tiling), _spans(width, tiling.width, tiling)
     right = columns[-1][0] + tile[1]
     result = np.empty((height, width, 3), np.uint8)
     line_of = np.pad(np.arange(height), (0, rows[-1][0] + tile[0] - height), "reflect")
@@ -36,14 +43,15 @@ def restore_tiled(
     return result
 
 
-def _spans(length: int, tile: int, overlap: int) -> list[tuple[int, int]]:
+def _spans(length: int, tile: int, tiling: Tiling) -> list[tuple[int, int]]:
     """Each tile's start, and how much of it the tile before covered.
 
     The last ends at the picture's edge, because a mirrored defect is harder to remove.
     """
-    grid = ALIGNMENT if tile - overlap >= ALIGNMENT else 1
+    step = tile - tiling.overlap
+    grid = tiling.alignment if step >= tiling.alignment else 1
     last = max(math.ceil((length - tile) / grid) * grid, 0)
-    starts = [*range(0, last, (tile - overlap) // grid * grid), last]
+    starts = [*range(0, last, step // grid * grid), last]
     return [(0, 0), *((start, before + tile - start) for before, start in pairwise(starts))]
 
 

@@ -1,15 +1,26 @@
 """Choosing each point's int8 grid."""
 
+from dataclasses import replace
 from functools import partial
 
 import torch
 from torch import Tensor, nn
 
+from edge.data.examples import Examples
+from edge.nets.checkpoints import Checkpoint
 from edge.nets.int8 import Grid, Grids, points
 from edge.nets.layers import GATE_STEP, LEVEL, Point
+from edge.nets.mobile import to_signal
 
 _FIXED = {"gate": Grid(GATE_STEP, 0), "picture": Grid(LEVEL, 0)}
 _BINS = 2048
+PICTURES, PATCH = 96, 96
+
+
+def post_training(student: Checkpoint, examples: Examples, seed: int) -> Checkpoint:
+    """The same weights, with grids that suit the training data."""
+    levels, _ = examples.batch(PICTURES, PATCH, seed)
+    return replace(student, grids=calibrate(student.network(), to_signal(levels)))
 
 
 @torch.no_grad()

@@ -8,8 +8,8 @@ from torch import Tensor
 from edge.data.examples import Examples
 from edge.nets.checkpoints import Checkpoint
 from edge.recipe import Distillation
-from edge.training.loop import fit, training_device
-from edge.training.losses import log_mse
+from edge.training.loop import Trained, fit
+from edge.training.machines import here
 from edge.training.whitening import whitened
 
 
@@ -19,18 +19,18 @@ def distil(
     settings: Distillation,
     examples: Examples,
     state_file: Path,
-) -> Checkpoint:
-    """The teacher's pictures guide the first steps, with a weight that falls from 1 to 0."""
-    student = pruned.network()
-    guide = teacher.network().to(training_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
+) -> Trained:
+    """The targets begin as the teacher's pictures, and fade into the true ones."""
+    student, place = pruned.network(), here()
+    guide = teacher.network().to(place.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-    def objective(output: Tensor, signal: Tensor, target: Tensor, done: float) -> Tensor:
+    @torch.no_grad()
+    def retarget(signal: Tensor, target: Tensor, done: float) -> Tensor:
         if done >= settings.teacher_share:
-            return log_mse(output, target)
-        with torch.no_grad():
-            taught = guide(signal)
-        return log_mse(output, taught).lerp(log_mse(output, target), done / settings.teacher_share)
+            return target
+        with place.autocast():
+            return guide(signal).lerp(target, done / settings.teacher_share)
 
     with whitened(student.stem, examples, fresh=False):
-        fit(student, examples, settings, state_file, label="Distilling", objective=objective)
-    return Checkpoint.of(student)
+        curve = fit(student, examples, settings, state_file, label="Distilling", retarget=retarget)
+    return Trained(Checkpoint.of(student), curve)

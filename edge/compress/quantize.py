@@ -14,33 +14,31 @@ from torchao.quantization.pt2e.quantize_pt2e import prepare_qat_pt2e
 from torchao.quantization.pt2e.quantizer import QuantizationAnnotation, QuantizationSpec, Quantizer
 from torchao.quantization.pt2e.quantizer.quantizer import Q_ANNOTATION_KEY
 
-from edge.compress.calibrate import calibrate
+from edge.compress.calibrate import post_training
 from edge.data.examples import Examples
 from edge.nets.checkpoints import Checkpoint
 from edge.nets.int8 import Grid, Grids, weight_scales
 from edge.nets.layers import Conv
-from edge.nets.mobile import MobileNet, to_signal
+from edge.nets.mobile import MobileNet
 from edge.recipe import Schedule
-from edge.training.loop import fit, training_device
-
-CALIBRATION_PICTURES, CALIBRATION_PATCH = 96, 96
+from edge.training.loop import Trained, fit
+from edge.training.machines import from_leader, here
 
 
 def quantize(
     student: Checkpoint, settings: Schedule, examples: Examples, state_file: Path
-) -> Checkpoint:
+) -> Trained:
     net = student.network()
-    levels, _ = examples.batch(CALIBRATION_PICTURES, CALIBRATION_PATCH, settings.seed)
-    grids = calibrate(net, to_signal(levels))
-    prepared = prepare(net, grids, settings.batch, settings.patches[0])
-    fit(prepared, examples, settings, state_file, label="Quantizing", mixed_precision=False)
+    grids = from_leader(lambda: post_training(student, examples, settings.seed).grids)
+    prepared = prepare(net, grids, here().share_of(settings.batch), settings.patches[0])
+    curve = fit(prepared, examples, settings, state_file, label="Quantizing", mixed_precision=False)
     net.load_state_dict(dict(prepared.named_parameters()))
-    return Checkpoint.of(net.cpu(), grids)
+    return Trained(Checkpoint.of(net.cpu(), grids), curve)
 
 
 def prepare(net: MobileNet, grids: Grids, batch: int, patch: int) -> fx.GraphModule:
     """The network with rounding in its forward pass, for batches of this one size."""
-    device = training_device()
+    device = here().device
     example = torch.zeros(batch, 3, patch, patch, device=device)
     example = example.contiguous(memory_format=torch.channels_last)
     graph = torch.export.export(net.to(device).requires_grad_(), (example,)).module()
@@ -94,10 +92,19 @@ class _RoundToGrid(FakeQuantizeBase):
         return self.grid
 
     def forward(self, x: Tensor) -> Tensor:
-        inside = torch.nn.functional.hardtanh(x, *self.grid.span)
-        # In place and unrecorded, so that the gradient passes straight through the rounding.
-        inside.data.mul_(1 / self.grid.scale).round_().mul_(self.grid.scale)
-        return inside
+        return _Round.apply(torch.nn.functional.hardtanh(x, *self.grid.span), self.grid.scale)
+
+
+class _Round(torch.autograd.Function):
+    """The gradient passes straight through."""
+
+    @staticmethod
+    def forward(context: Any, x: Tensor, scale: float) -> Tensor:
+        return (x * (1 / scale)).round_().mul_(scale)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return gradient, None
 
 
 class _RoundWeight(FakeQuantizeBase):

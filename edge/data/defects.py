@@ -1,54 +1,67 @@
 """Which defects a picture gets."""
 
-import io
 from collections.abc import Iterator
 
-import numpy as np
 import torch
-from PIL import Image
 from torch import Tensor
 
 from edge.data.banding import add_banding
 from edge.data.chance import Chance
+from edge.data.filters import Effect, apply_to
+from edge.data.jpeg import compress
 from edge.data.moire import add_moire
 from edge.data.photos import Pixels
 from edge.data.rain import add_rain
 from edge.quality import Pair
 
 # In the order that light meets them.
-DEFECTS = {"rain": add_rain, "moire": add_moire, "banding": add_banding}
-SHARES = torch.tensor([0.5, 0.27, 0.23])
-CLEAN_SHARE = 0.1
-COMPRESSED_SHARE = 0.15
+DEFECTS: dict[str, Effect] = {"rain": add_rain, "moire": add_moire, "banding": add_banding}
+# By third of the training: each defect's share, and the shares of 0, 1, 2 and 3 defects at once.
+SHARES = ((0.36, 0.3, 0.34), (0.33, 0.35, 0.32), (0.3, 0.4, 0.3))
+AT_ONCE = ((0.1, 0.9, 0, 0), (0.1, 0.72, 0.18, 0), (0.1, 0.72, 0.11, 0.07))
+COMPRESSED_SHARE = 0.3
 
 
-def degrade(clean: Tensor, chance: Chance, progress: float) -> Tensor:
-    """[B, 3, H, W] in 0..255. Single defects come first, then pairs, then all three."""
-    count = len(clean)
-    most = 1 + min(int(progress * 3), 2)
-    several = chance.coin(0.2, count) * chance.uniform(1, most, count).ceil().sub(1)
-    wanted = (1 + several) * ~chance.coin(CLEAN_SHARE, count)
-    order = torch.multinomial(SHARES.expand(count, -1), len(SHARES), generator=chance.generator)
-    chosen = order.argsort(1) < wanted[:, None]
-    degraded = clean / 255
+def degrade(clean: Tensor, chance: Chance, progress: float) -> tuple[Tensor, Tensor]:
+    """Inputs and targets in 0..255, from [B, 3, H, W] in 0..1.
+
+    Single defects come first, then pairs, then all three.
+    """
+    count, third = len(clean), min(int(progress * 3), 2)
+    wanted = clean.new_tensor(AT_ONCE[third]).multinomial(count, True, generator=chance.generator)
+    shares = clean.new_tensor(SHARES[third]).expand(count, -1)
+    chosen = shares.multinomial(3, generator=chance.generator).argsort(1) < wanted[:, None]
+    degraded = clean.clone()
     for column, add in enumerate(DEFECTS.values()):
-        if (rows := chosen[:, column]).any():
-            degraded[rows] = add(degraded[rows], chance)
-    degraded = (degraded * 255).round()
-    for row in (chance.coin(COMPRESSED_SHARE, count) & (wanted > 0)).nonzero().flatten():
-        degraded[row] = _compress(degraded[row], 75 + chance.index(22))
-    return degraded
+        apply_to(chosen[:, column], add, degraded, chance)
+    both = torch.cat([degraded, clean], 1)
+    apply_to(chance.coin(COMPRESSED_SHARE, count), _compress_both, both, chance)
+    both.mul_(255).round_()
+    return both[:, :3], both[:, 3:]
 
 
-def _compress(levels: Tensor, quality: int) -> Tensor:
-    file = io.BytesIO()
-    Image.fromarray(levels.byte().permute(1, 2, 0).numpy()).save(file, "JPEG", quality=quality)
-    return torch.from_numpy(np.array(Image.open(file))).permute(2, 0, 1)
+def _compress_both(both: Tensor, chance: Chance) -> Tensor:
+    """The target too, so that a clean JPEG is left as it is."""
+    quality, shift = 99 - chance.log_uniform(2, 35, len(both)), int(chance.uniform(0, 16))
+    pictures = both.view(-1, 3, *both.shape[2:])
+    return compress(pictures, quality.repeat_interleave(2), shift).reshape(both.shape)
 
 
 def each_defect(clean: Pixels, seed: int) -> Iterator[Pair]:
     """The photo with each defect alone, for scoring."""
-    picture = torch.from_numpy(clean).permute(2, 0, 1)[None] / 255
-    for name, add in DEFECTS.items():
-        degraded = add(picture, Chance(seed))[0].mul(255).round().byte()
-        yield Pair(name, degraded.permute(1, 2, 0).contiguous().numpy(), clean)
+    for name in DEFECTS:
+        yield Pair(name, _with([name], clean, seed), clean)
+
+
+def every_case(clean: Pixels, seed: int) -> Iterator[Pair]:
+    """Each defect alone, all three together, and none."""
+    yield from each_defect(clean, seed)
+    yield Pair("all three", _with(list(DEFECTS), clean, seed), clean)
+    yield Pair("clean", clean, clean)
+
+
+def _with(names: list[str], clean: Pixels, seed: int) -> Pixels:
+    picture, chance = torch.from_numpy(clean).permute(2, 0, 1)[None] / 255, Chance(seed)
+    for name in names:
+        picture = DEFECTS[name](picture.contiguous(), chance)
+    return picture[0].mul(255).round().byte().permute(1, 2, 0).contiguous().numpy()

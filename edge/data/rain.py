@@ -1,4 +1,4 @@
-"""Rain: curved streaks in layers of depth."""
+"""Rain: curved streaks in layers of depth, and the sheets of a downpour."""
 
 import math
 
@@ -6,44 +6,96 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from edge.data.chance import Chance
+from edge.data.chance import Chance, pixel_grid
+from edge.data.filters import blur
 
 MARGIN = 32  # streaks may be centred this far outside, so that some cross the edge
-DENSEST = 1 / 220  # streaks per pixel in the farthest layer
-STEPS = 56  # points along a streak
-# Far, middle and near layers.
-LENGTH = torch.tensor([0.55, 0.85, 1.2]).view(1, 3, 1, 1)
-BRIGHTNESS = torch.tensor([0.5, 0.85, 1.0]).view(1, 3, 1, 1)
-DENSITY = torch.tensor([1.0, 0.6, 0.35]).view(1, 3, 1, 1)
-SPREAD = torch.tensor([0.4, 0.6, 0.9]).view(1, 3)
+DENSEST = 1 / 150  # streaks per pixel in the farthest layer
+STEPS = 72  # points along a streak
+# Length, brightness, density and width of the far, middle and near layers.
+LAYERS = torch.tensor([[0.55, 0.85, 1.2], [0.5, 0.85, 1], [1, 0.6, 0.35], [0.4, 0.6, 0.9]])
+SHEET_CELLS = 64
 
 
 def add_rain(clean: Tensor, chance: Chance) -> Tensor:
     """`clean` is [B, 3, H, W] in 0..1."""
-    count, _, height, width = clean.shape
-    spread = SPREAD * chance.log_uniform(0.7, 1.45, count, 1) * chance.uniform(0.85, 1.15, count, 3)
-    layers = _widen(_streaks(count, height, width, chance), spread)
-    rain = layers.sum(1, keepdim=True) * chance.strength(0.2, 0.7, count)
-    rain = rain * (1 + chance.normal(0.05, count, 3, 1, 1) * chance.coin(0.3, count, 1, 1, 1))
-    # Most drops only add light. Some also hide what is behind them.
-    hiding = chance.uniform(0, 1, count, 1, 1, 1) * chance.coin(0.3, count, 1, 1, 1)
-    return (clean + rain * (1 - hiding * clean)).clamp(0, 1)
+    count = len(clean)
+    each = (count, 1, 1, 1)
+    slant = chance.uniform(-0.6, 0.6, *each) * torch.where(chance.coin(0.3, *each), 0.3, 1)
+    zoom = torch.where(chance.coin(0.25, *each), chance.log_uniform(1, 2.6, *each), 1)
+    rain = _streaks(clean, slant, zoom, chance) * chance.strength(0.15, 0.7, count) / zoom**0.7
+    pouring = chance.coin(0.25, count).nonzero().flatten()
+    if len(pouring):
+        streaks = rain[pouring] * chance.uniform(0, 0.8, len(pouring), 1, 1, 1)
+        rain[pouring] = streaks + _sheets(streaks, slant[pouring], chance)
+    tint = 1 + chance.normal(0.07, count, 3, 1, 1) * chance.coin(0.3, *each)
+    # Most drops only add light. Some also hide what is behind them, or take on its colour.
+    hiding = chance.uniform(0, 1, *each) * chance.coin(0.35, *each)
+    lit = chance.coin(0.12, *each) * chance.uniform(0, 0.7, *each)
+    response = torch.addcmul(tint * (1 - lit), clean, tint * (lit - hiding * (1 - lit)))
+    return torch.addcmul(clean, rain, response).clamp_(0, 1)
 
 
-def _streaks(count: int, height: int, width: int, chance: Chance) -> Tensor:
-    """One-pixel lines, [count, 3 layers, H, W]."""
+def _sheets(like: Tensor, slant: Tensor, chance: Chance) -> Tensor:
+    """Streaks too many to draw one by one: noise, stretched along the fall.
+
+    Its mean is haze, which belongs to the scene, so only the texture counts as a defect.
+    """
+    count, each = len(like), slant.shape
+    x, y = pixel_grid(like)
+    sheets = torch.zeros_like(like)
+    for finest, share in ((1.0, 1.0), (1.8, 0.7)):
+        angle = slant + chance.normal(0.04, *each)
+        width = chance.log_uniform(finest, 2 * finest, *each)
+        length = chance.log_uniform(10, 50, *each)
+        aside = (x * angle.cos() - y * angle.sin()) / width
+        along = (x * angle.sin() + y * angle.cos()) / length
+        # The cells lean, so that the streaks do not end in level rows.
+        along = along + aside * chance.uniform(-0.12, 0.12, *each)
+        noise = chance.normal(1, count, 1, SHEET_CELLS, 4 * SHEET_CELLS)
+        noise = (noise - chance.uniform(-1.5, 1.2, *each)).relu()
+        noise = (noise - noise.mean((2, 3), keepdim=True)) / noise.std((2, 3), keepdim=True)
+        places = torch.cat([aside / (2 * SHEET_CELLS), along / (SHEET_CELLS / 2)], 1)
+        sampled = F.grid_sample(noise, places.movedim(1, -1), "bilinear", "reflection", False)
+        sheets += sampled * share * chance.uniform(0.2, 1, *each)
+    gusts = 1 + chance.swell(like, 120) * chance.uniform(0, 0.8, *each)
+    return sheets * gusts * chance.log_uniform(0.025, 0.13, *each)
+
+
+def _streaks(like: Tensor, slant: Tensor, zoom: Tensor, chance: Chance) -> Tensor:
+    """[B, 1, H, W]. Nearer rain, at a larger `zoom`, is longer, thicker and sparser."""
+    count, _, height, width = like.shape
+    lengths, brightnesses, densities, widths = LAYERS.to(like).view(4, 1, 3, 1, 1)
     most = math.ceil((height + 2 * MARGIN) * (width + MARGIN) * DENSEST)
-    scene, drop = (count, 1, 1, 1), (count, 3, most, 1)
-    present = chance.uniform(0, 1, *drop) < DENSITY * chance.log_uniform(0.12, 1, *scene)
+    scene, drop = slant.shape, (count, 3, most, 1)
+    density = densities * chance.log_uniform(0.07, 1, *scene) / zoom**1.5
+    present = (chance.uniform(0, 1, *drop) < density).flatten().nonzero()
     scatter = chance.normal(1, *drop) * chance.log_uniform(0.01, 0.12, *scene)
-    angle = (chance.uniform(-0.6, 0.6, *scene) + scatter)[present][:, None]
-    length = LENGTH * chance.uniform(18, 52, *scene) * chance.uniform(0.55, 1.3, *drop)
-    length = length[present][:, None]
-    brightness = (BRIGHTNESS * chance.log_uniform(0.2, 1.1, *drop))[present][:, None]
-    layer = torch.arange(count * 3).view(count, 3, 1, 1).expand(drop)[present][:, None]
+    length = lengths * chance.uniform(14, 52, *scene) * zoom**0.8 * chance.uniform(0.55, 1.3, *drop)
+    brightness = brightnesses * chance.log_uniform(0.2, 1.1, *drop)
+    drops = (values.take(present) for values in (slant + scatter, length, brightness))
+    lines = _draw(like, present // most, *drops, chance=chance)
 
+    # Width and defocus. A wider streak is a little fainter.
+    spread = widths * zoom * chance.log_uniform(0.7, 1.45, *scene)
+    spread = spread * chance.uniform(0.85, 1.15, count, 3, 1, 1)
+    gain = (spread * math.sqrt(math.tau)).clamp(min=1)
+    return (blur(lines, spread, spread, 6) * gain).sum(1, keepdim=True)
+
+
+def _draw(
+    like: Tensor,
+    layer: Tensor,
+    angle: Tensor,
+    length: Tensor,
+    brightness: Tensor,
+    *,
+    chance: Chance,
+) -> Tensor:
+    """One-pixel lines, [B, 3 layers, H, W], from a column of values for each property."""
+    count, _, height, width = like.shape
     each = (len(layer), 1)
-    t = torch.linspace(-0.5, 0.5, STEPS)
+    t = torch.linspace(-0.5, 0.5, STEPS, device=like.device)
     along = t * length
     bend = (0.25 - t * t) * length * chance.normal(0.03, *each)  # a quadratic Bézier curve
     x = chance.uniform(-MARGIN / 2, width + MARGIN / 2, *each) + along * angle.sin()
@@ -58,17 +110,8 @@ def _streaks(count: int, height: int, width: int, chance: Chance) -> Tensor:
     x, y = x.clamp(-1, width) + 1, y.clamp(-1, height) + 1
     stride = width + 3
     corner = ((layer * (height + 3) + y.long()) * stride + x.long()).flatten()
-    canvas = torch.zeros(count * 3 * (height + 3) * stride)
+    canvas = like.new_zeros(count * 3 * (height + 3) * stride)
     for row, share_y in ((0, 1 - y.frac()), (stride, y.frac())):
         for column, share_x in ((0, 1 - x.frac()), (1, x.frac())):
             canvas.scatter_add_(0, corner + row + column, (light * share_y * share_x).flatten())
     return canvas.view(count, 3, height + 3, stride)[..., 1:-2, 1:-2]
-
-
-def _widen(lines: Tensor, spread: Tensor) -> Tensor:
-    """Width and defocus: a Gaussian whose peak stays 1."""
-    kernel = (-0.5 * (torch.arange(-3.0, 4) / spread.reshape(-1, 1)) ** 2).exp()
-    kernel = kernel / kernel.sum(1, keepdim=True).sqrt()
-    kernel = (kernel[:, :, None] * kernel[:, None, :])[:, None]
-    planes = lines.reshape(1, -1, *lines.shape[2:])
-    return F.conv2d(planes, kernel, padding=3, groups=len(kernel)).view(lines.shape)

@@ -18,7 +18,7 @@ from edge.nets.mobile import MobileNet
 from edge.nets.shape import Shape
 from edge.settings import Settings
 
-FORMAT = 1
+FORMAT = 2
 
 
 class _Header(Settings):

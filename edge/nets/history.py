@@ -11,3 +11,4 @@ class StageRecord(Settings):
     parameters: int
     psnr: dict[str, float]  # per kind of held-out picture, in PyTorch
     input_psnr: dict[str, float]
+    losses: tuple[float, ...] = ()  # the mean over each equal share of the steps

@@ -35,6 +35,9 @@ def constant(values: NDArray[Any], like: Tensor) -> Tensor:
 def positions(like: Tensor) -> tuple[Tensor, Tensor]:
     """Column and row numbers, shaped to broadcast over [B, K, H, W]."""
     height, width = like.shape[2:]
+    if like.is_cuda:  # a CUDA graph cannot hold a copy from the host
+        numbers = torch.arange(max(height, width), dtype=torch.float32, device=like.device)
+        return numbers[:width].view(1, 1, 1, -1), numbers[:height].view(1, 1, -1, 1)
     columns, rows = np.arange(width).reshape(1, 1, 1, -1), np.arange(height).reshape(1, 1, -1, 1)
     return constant(columns, like), constant(rows, like)
 

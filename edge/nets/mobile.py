@@ -4,6 +4,9 @@ It has no normalisation and no global pooling, so a pixel's result depends only 
 neighbourhood, and tiles agree with the whole picture.
 """
 
+from typing import Any, TypeVar
+
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from edge.nets.layers import LEVEL, Conv, Point, Upsample
@@ -11,6 +14,7 @@ from edge.nets.sampling import Sampler
 from edge.nets.shape import Shape
 
 SAMPLING_LEVEL = 1  # a quarter of the picture's size
+Values = TypeVar("Values", Tensor, NDArray[Any])
 
 
 class GatedBlock(nn.Module):
@@ -53,7 +57,7 @@ def _blocks(width: int, count: int, shape: Shape) -> nn.Sequential:
 def _sampler(shape: Shape, level: int) -> nn.Module:
     if level != SAMPLING_LEVEL or shape.sampling == "none":
         return nn.Identity()
-    return Sampler(shape.widths[level], shape.sampled_channels, shape.sampling)
+    return Sampler(shape.widths[level], shape)
 
 
 class MobileNet(nn.Module):
@@ -84,10 +88,10 @@ class MobileNet(nn.Module):
         return self.restored(signal + self.correction(signal))
 
 
-def to_signal(levels: Tensor) -> Tensor:
+def to_signal(levels: Values) -> Values:
     """From 0..255."""
     return (levels - 128) * LEVEL
 
 
-def to_levels(signal: Tensor) -> Tensor:
+def to_levels(signal: Values) -> Values:
     return signal * (1 / LEVEL) + 128

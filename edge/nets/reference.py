@@ -9,6 +9,7 @@ from edge.data.photos import Pixels
 from edge.nets.checkpoints import Checkpoint
 from edge.nets.int8 import round_activations, round_weights
 from edge.nets.mobile import MobileNet, to_levels, to_signal
+from edge.nets.shape import Shape
 
 
 def reference_net(checkpoint: Checkpoint, *, int8_activations: bool = True) -> MobileNet:
@@ -21,6 +22,11 @@ def reference_net(checkpoint: Checkpoint, *, int8_activations: bool = True) -> M
     return net
 
 
+def pad_for(shape: Shape, picture: Pixels) -> Pixels:
+    rows, columns = (shape.padded(side) - side for side in picture.shape[:2])
+    return np.pad(picture, ((0, rows), (0, columns), (0, 0)), "reflect")
+
+
 def reference(
     checkpoint: Checkpoint, *, int8_activations: bool = True
 ) -> Callable[[Pixels], Pixels]:
@@ -29,9 +35,8 @@ def reference(
     @torch.no_grad()
     def restore(picture: Pixels) -> Pixels:
         height, width = picture.shape[:2]
-        rows, columns = (net.shape.padded(side) - side for side in (height, width))
-        padded = np.pad(picture, ((0, rows), (0, columns), (0, 0)), "reflect")
-        signal = to_signal(torch.from_numpy(padded).float().permute(2, 0, 1)[None])
+        padded = torch.from_numpy(pad_for(net.shape, picture))
+        signal = to_signal(padded.float().permute(2, 0, 1)[None])
         levels = to_levels(net(signal))[0, :, :height, :width].round().clamp(0, 255)
         return levels.permute(1, 2, 0).byte().contiguous().numpy()
 

@@ -5,12 +5,17 @@ from torch import Tensor, nn
 
 from edge.nets.layers import Conv, Point
 from edge.nets.lowerings import Lowering, Taps, grid_sample, positions
-from edge.nets.shape import Sampling
+from edge.nets.shape import Shape
 
 OFFSET_BOUND = 3
 PREDICTOR_WIDTH = 32
+CROSS_SPACING = 3
 # The cross comes first, so that the wide scale's gates are one slice of the 3x3's.
 GRID = ((0, 0), (-1, 0), (1, 0), (0, -1), (0, 1), (-1, -1), (1, -1), (-1, 1), (1, 1))
+
+
+def bounded(raw: Tensor) -> Tensor:
+    return raw.tanh() * OFFSET_BOUND
 
 
 class Scale(nn.Module):
@@ -31,7 +36,7 @@ class Scale(nn.Module):
         self.register_buffer("base_y", base[1].clone(), persistent=False)
 
     def unrounded(self, cues: Tensor) -> Tensor:
-        return self.head(cues).tanh() * OFFSET_BOUND
+        return bounded(self.head(cues))
 
     def offsets(self, cues: Tensor) -> Tensor:
         """[B, 2K, H, W]: every dx, then every dy."""
@@ -64,17 +69,18 @@ def _reflect(shift: Tensor, position: Tensor, length: int) -> tuple[Tensor, Tens
 class Sampler(nn.Module):
     """A residual block around the gated sum of sampled features."""
 
-    def __init__(self, width: int, channels: int, sampling: Sampling) -> None:
+    def __init__(self, width: int, shape: Shape) -> None:
         super().__init__()
+        channels = shape.sampled_channels
         self.squeeze = Conv(width, PREDICTOR_WIDTH, kind="gate")
         self.context = Conv(PREDICTOR_WIDTH, PREDICTOR_WIDTH, 3, groups=PREDICTOR_WIDTH)
         self.gate_head = nn.Conv2d(PREDICTOR_WIDTH, len(GRID), 1)
         for parameter in self.gate_head.parameters():
             nn.init.zeros_(parameter)
         self.values = Conv(width, channels)
-        self.scales = nn.ModuleList([Scale(9, 1, whole=sampling == "nearest")])
-        if sampling == "two-scale":
-            self.scales.append(Scale(5, 3, whole=False))
+        self.scales = nn.ModuleList([Scale(9, shape.spacing, whole=shape.sampling == "nearest")])
+        if shape.sampling == "two-scale":
+            self.scales.append(Scale(5, CROSS_SPACING, whole=False))
         self.sampled: nn.Module = Point()
         self.merge = Conv(channels * len(self.scales), width).start_small()
         self.point: nn.Module = Point()

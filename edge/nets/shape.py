@@ -25,6 +25,7 @@ class Shape(Settings):
     expansion: Annotated[int, Field(ge=1, le=4)] = 1
     sampling: Sampling = "bilinear"
     sampled_channels: Channels = 4
+    spacing: Annotated[int, Field(ge=1, le=4)] = 1  # of the nine points' base grid
 
     @model_validator(mode="after")
     def _levels_agree(self) -> Self:

@@ -19,30 +19,32 @@ class Muon(torch.optim.Optimizer):
     as much as the rest of a small network's step.
     """
 
-    def __init__(self, weights: list[Tensor], lr: float, decay: float, dtype: torch.dtype) -> None:
+    def __init__(self, weights: list[Tensor], lr: Tensor, decay: float, dtype: torch.dtype) -> None:
         super().__init__(weights, {"lr": lr, "weight_decay": decay})
         self.dtype = dtype
+        self.stacks = _stacks(weights)
+        # Each output channel moves by the same length, whatever the layer's size.
+        gains = [
+            torch.full_like(each, max(len(each) / each[0].numel(), 1) ** 0.5) for each in weights
+        ]
+        self.gains = torch.cat([gain.flatten() for gain in gains])
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
         (group,) = self.param_groups
-        by_shape = defaultdict(list)
-        for weight in group["params"]:
-            by_shape[weight.shape].append(weight)
-        for weights in by_shape.values():
-            gradients = torch.stack([_as_rows(weight.grad) for weight in weights]).flatten(2)
-            state = self.state[weights[0]]
-            momentum = state.setdefault("momentum", torch.zeros_like(gradients))
-            updates = self._orthogonal(gradients.lerp_(momentum.lerp_(gradients, 0.1), 0.9))
-            # Each output channel moves by the same length, whatever the layer's size.
-            updates = updates * (group["lr"] * max(updates.shape[1] / updates.shape[2], 1) ** 0.5)
-            for weight, update in zip(map(_as_rows, weights), updates, strict=True):
-                weight.mul_(1 - group["lr"] * group["weight_decay"])
-                weight.sub_(update.reshape(weight.shape))
+        weights, rate = group["params"], group["lr"]
+        gradients = [_as_rows(weight.grad).flatten() for weight in weights]
+        flat = torch.cat([*gradients, gradients[0].new_zeros(1)])
+        momentum = self.state[weights[0]].setdefault("momentum", torch.zeros_like(flat))
+        flat.lerp_(momentum.lerp_(flat, 0.1), 0.9)
+        for places in self.stacks:
+            flat.put_(places, self._orthogonal(flat.take(places)).float())
+        rows = list(map(_as_rows, weights))
+        updates = (flat[:-1] * self.gains * rate).split([len(each) for each in gradients])
+        torch._foreach_mul_(rows, 1 - rate * group["weight_decay"])
+        torch._foreach_sub_(rows, list(map(Tensor.view_as, updates, rows)))
 
     def _orthogonal(self, x: Tensor) -> Tensor:
-        if x.shape[1] > x.shape[2]:
-            return self._orthogonal(x.mT).mT
         x = (x / (x.norm(dim=(1, 2), keepdim=True) + 1e-12)).to(self.dtype)
         for _ in range(5):
             gram = x @ x.mT
@@ -56,27 +58,68 @@ def _as_rows(kernel: Tensor) -> Tensor:
     return kernel.permute(0, 2, 3, 1)  # the order in memory, channels last
 
 
-def optimizers_for(
-    net: nn.Module, schedule: Schedule, dtype: torch.dtype
-) -> list[torch.optim.Optimizer]:
-    matrices: list[Tensor] = []
-    offsets: list[Tensor] = []
-    others: list[Tensor] = []
-    for name, parameter in net.named_parameters():
-        if ".scales." in name:
-            offsets.append(parameter)
-        elif parameter.ndim == 4 and parameter.shape[1] > 3 and "head." not in name:
-            matrices.append(parameter)
-        else:
-            others.append(parameter)
-    rate = schedule.learning_rate
-    groups: list[dict[str, Any]] = [
-        {"params": others},
-        {"params": offsets, "lr": OFFSET_RATE * rate},
-    ]
-    return [
-        Muon(matrices, MATRIX_RATE * rate, schedule.weight_decay, dtype),
-        torch.optim.AdamW(
-            groups, rate, betas=(0.9, 0.99), weight_decay=schedule.other_decay, fused=True
-        ),
-    ]
+def _stacks(weights: list[Tensor]) -> list[Tensor]:
+    """Where the matrices lie in one flat vector that ends in a zero, stacked to be done at once.
+
+    A CPU stacks equal shapes. A GPU pays more for a launch than for zeros, so it pads all into one.
+    """
+    sizes = [weight.numel() for weight in weights]
+    alike = defaultdict(list)
+    for weight, places in zip(weights, torch.arange(sum(sizes)).split(sizes), strict=True):
+        matrix = places.view(len(weight), -1)
+        matrix = matrix.T if matrix.shape[0] > matrix.shape[1] else matrix
+        alike[None if weight.is_cuda else matrix.shape].append(matrix)
+    stacks = []
+    for matrices in alike.values():
+        sides = map(max, zip(*(matrix.shape for matrix in matrices), strict=True))
+        stack = torch.full((len(matrices), *sides), sum(sizes))
+        for padded, matrix in zip(stack, matrices, strict=True):
+            padded[: matrix.shape[0], : matrix.shape[1]] = matrix
+        stacks.append(stack.to(weights[0].device))
+    return stacks
+
+
+class Optimizers:
+    """Both as one. Their rates are tensors, so that a replayed CUDA graph sees them change."""
+
+    def __init__(self, net: nn.Module, schedule: Schedule, dtype: torch.dtype) -> None:
+        matrices: list[Tensor] = []
+        offsets: list[Tensor] = []
+        others: list[Tensor] = []
+        for name, parameter in net.named_parameters():
+            if ".scales." in name:
+                offsets.append(parameter)
+            elif parameter.ndim == 4 and parameter.shape[1] > 3 and "head." not in name:
+                matrices.append(parameter)
+            else:
+                others.append(parameter)
+        self.peaks = [factor * schedule.learning_rate for factor in (MATRIX_RATE, 1, OFFSET_RATE)]
+        rates = [matrices[0].new_tensor(peak) for peak in self.peaks]
+        self.parts = (
+            Muon(matrices, rates[0], schedule.weight_decay, dtype),
+            torch.optim.AdamW(
+                [{"params": others, "lr": rates[1]}, {"params": offsets, "lr": rates[2]}],
+                betas=(0.9, 0.99),
+                weight_decay=schedule.other_decay,
+                fused=True,
+                capturable=matrices[0].is_cuda,
+            ),
+        )
+
+    def run_at(self, share: float) -> None:
+        """Of the peak rate."""
+        groups = (group for part in self.parts for group in part.param_groups)
+        for group, peak in zip(groups, self.peaks, strict=True):
+            group["lr"].fill_(peak * share)
+
+    def step(self) -> None:
+        for part in self.parts:
+            part.step()
+            part.zero_grad()
+
+    def state(self) -> list[Any]:
+        return [part.state_dict()["state"] for part in self.parts]
+
+    def restore(self, states: list[Any]) -> None:
+        for part, state in zip(self.parts, states, strict=True):
+            part.load_state_dict(part.state_dict() | {"state": state})

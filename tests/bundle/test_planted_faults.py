@@ -38,7 +38,7 @@ def plant(monkeypatch):
 
 
 def make(target, bundle):
-    source = Source("mid", tiny_checkpoint(), {}, PAIRS)
+    source = Source("mid", tiny_checkpoint(), {}, PAIRS, [])
     return make_bundle(source, TARGETS[target], "cpu", bundle)
 
 

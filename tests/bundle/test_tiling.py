@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edge.bundle.restorer import Restorer
-from edge.bundle.tiling import overlap_for, restore_tiled
+from edge.bundle.tiling import Tiling, overlap_for, restore_tiled
 from edge.data.defects import each_defect
 from edge.files import shipped
 from edge.nets.checkpoints import Checkpoint
@@ -21,16 +21,26 @@ def test_every_pixel_comes_back_in_its_place(height, width, tile_height, tile_wi
         assert piece.shape == (*tile, 3)
         return 255 - piece
 
-    got = restore_tiled(picture, invert, tile, overlap_for(*tile))
+    got = restore_tiled(Tiling(*tile, overlap_for(*tile), 16), invert, picture)
     np.testing.assert_array_equal(got, 255 - picture)
 
 
 def test_tiles_that_disagree_are_blended_without_a_step():
     levels = iter(range(0, 200, 20))
     flat = np.zeros((200, 200, 3), np.uint8)
-    got = restore_tiled(flat, lambda piece: piece + next(levels), (128, 128), 32).astype(int)
+    got = restore_tiled(Tiling(128, 128, 32, 8), lambda piece: piece + next(levels), flat).astype(
+        int
+    )
     assert (got.min(), got.max()) == (0, 60)
     assert max(np.abs(np.diff(got, axis=axis)).max() for axis in (0, 1)) <= 2
+
+
+@given(st.integers(1, 250), st.sampled_from([8, 16, 32]))
+def test_tiles_start_on_the_networks_grid(width, alignment):
+    columns, starts = np.arange(width, dtype=np.uint8)[None, :, None].repeat(3, 2), []
+    tiling = Tiling(64, 72, 16, alignment)
+    restore_tiled(tiling, lambda piece: starts.append(piece[0, 0, 0]) or piece, columns)
+    assert {start % alignment for start in starts} == {0}
 
 
 def test_tiled_pictures_score_as_whole_ones_do(shipped_bundle):

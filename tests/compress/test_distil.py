@@ -14,7 +14,7 @@ def test_the_student_follows_the_teacher_only_when_asked_to(examples, tmp_path):
 
     def brightening(share):
         settings = Distillation(steps=120, patches=(32,), batch=2, teacher_share=share)
-        net = distil(student, teacher, settings, examples, tmp_path / "state").network()
+        net = distil(student, teacher, settings, examples, tmp_path / "state").checkpoint.network()
         return (net(coffee_signal()) - coffee_signal()).mean()
 
     assert brightening(1) > brightening(0) + 0.003

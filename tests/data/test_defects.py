@@ -1,11 +1,18 @@
+import io
+
+import numpy as np
 import pytest
+import skimage.data
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 
 from edge.data import defects
 from edge.data.chance import Chance
 from edge.data.defects import DEFECTS, degrade
+from edge.data.jpeg import compress
+from edge.quality import psnr
 
 GREY = torch.full((48, 3, 64, 64), 0.4)
 
@@ -19,9 +26,9 @@ def test_a_defect_is_a_valid_picture_and_follows_its_seed(name, height, width, s
     assert torch.equal(degraded, DEFECTS[name](clean, Chance(seed)))
 
 
-def test_rain_only_brightens_and_falls():
+def test_rain_brightens_and_falls():
     rain = DEFECTS["rain"](GREY, Chance(0)) - GREY
-    assert rain.min() >= -1e-6
+    assert (rain.amin((1, 2, 3)) > -1e-6).sum() > len(rain) / 2  # a downpour's gaps are darker
     assert rain.diff(dim=3).square().mean() > 3 * rain.diff(dim=2).square().mean()
 
 
@@ -29,7 +36,7 @@ def test_bands_run_in_both_directions():
     bands = DEFECTS["banding"](GREY, Chance(0))
     across, down = (bands.diff(dim=axis).abs().mean((1, 2, 3)) for axis in (3, 2))
     upright, level = across > 5 * down, down > 5 * across
-    assert (upright | level).all()
+    assert (upright | level).sum() > 0.85 * len(bands)  # a few sensors have both
     assert min(upright.sum(), level.sum()) > 10
 
 
@@ -43,5 +50,22 @@ def test_moire_is_coloured_and_keeps_the_brightness():
 def test_defects_combine_as_training_goes_on(progress, counts, monkeypatch):
     monkeypatch.setattr(defects, "DEFECTS", dict.fromkeys(DEFECTS, lambda x, _: x + 1 / 255))
     monkeypatch.setattr(defects, "COMPRESSED_SHARE", 0)
-    marked = degrade(torch.zeros(300, 3, 1, 1), Chance(0), progress)
+    marked, _ = degrade(torch.zeros(300, 3, 1, 1), Chance(0), progress)
     assert set(marked.flatten().tolist()) == counts
+
+
+def test_a_clean_sample_is_its_own_target_even_when_compressed(monkeypatch):
+    monkeypatch.setattr(defects, "AT_ONCE", [(1, 0, 0, 0)] * 3)
+    clean = Chance(0).uniform(0, 1, 30, 3, 24, 24)
+    inputs, targets = degrade(clean, Chance(0), 1)
+    assert torch.equal(inputs, targets)
+    assert 0 < ((targets - clean * 255).abs().amax((1, 2, 3)) > 1).sum() < 20
+
+
+@pytest.mark.parametrize("quality", [60, 90])
+def test_compression_does_what_libjpeg_does(quality):
+    photo, file = skimage.data.astronaut()[:150, 100:250], io.BytesIO()
+    Image.fromarray(photo).save(file, "JPEG", quality=quality)
+    levels = torch.from_numpy(photo).permute(2, 0, 1)[None] / 255
+    mine = compress(levels, torch.tensor([quality]))[0].permute(1, 2, 0).numpy() * 255
+    assert psnr(mine, np.array(Image.open(file))) > psnr(mine, photo) + 5

@@ -10,8 +10,9 @@ from torch.nn import functional as F
 from edge.nets import lowerings
 from edge.nets.lowerings import LOWERINGS, Taps, gather_free, grid_sample
 from edge.nets.sampling import GRID, OFFSET_BOUND, PREDICTOR_WIDTH, Sampler, Scale
+from tests.support import tiny_shape
 
-scales = st.sampled_from([(9, 1, False), (9, 1, True), (5, 3, False)])
+scales = st.sampled_from([(9, 1, False), (9, 1, True), (5, 3, False), (9, 4, True)])
 sides = st.integers(8, 19)
 
 
@@ -62,7 +63,7 @@ def test_samples_are_bilinear_reflected_and_faded_outside(count, spacing):
 
 def test_a_new_sampler_is_a_plain_convolution():
     values, cues = torch.randn(1, 4, 9, 12), torch.randn(1, PREDICTOR_WIDTH, 9, 12)
-    got = Sampler(8, 4, "bilinear").sample(values, cues)[..., 1:-1, 1:-1]
+    got = Sampler(8, tiny_shape()).sample(values, cues)[..., 1:-1, 1:-1]
     torch.testing.assert_close(got, F.avg_pool2d(values, 3, 1) * 9 / 2, atol=1e-4, rtol=0)
 
 
@@ -86,7 +87,7 @@ def test_gather_free_survives_fp16_far_from_the_origin():
 
 
 def test_sampling_stays_fp32_under_mixed_precision():
-    sampler, seen = Sampler(8, 4, "bilinear"), []
+    sampler, seen = Sampler(8, tiny_shape()), []
     sampler.scales[0].lowering = lambda values, taps: seen.append(taps) or grid_sample(values, taps)
     with torch.autocast("cpu", torch.bfloat16):
         sampler(torch.randn(1, 8, 9, 9))

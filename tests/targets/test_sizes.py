@@ -12,6 +12,6 @@ from tests.support import tiny_checkpoint
 @pytest.mark.parametrize("target", TARGETS.values(), ids=TARGETS)
 def test_a_size_that_is_odd_and_below_the_networks_smallest(target, tmp_path):
     checkpoint, pairs = tiny_checkpoint(), sample_pairs(21, 75, None)[:60]
-    make_bundle(Source("mid", checkpoint, {}, pairs), target, "cpu", tmp_path / "bundle")
+    make_bundle(Source("mid", checkpoint, {}, pairs, []), target, "cpu", tmp_path / "bundle")
     picture = pairs[0].input
     assert psnr(Restorer(tmp_path / "bundle")(picture), reference(checkpoint)(picture)) > 45

@@ -1,0 +1,91 @@
+"""What each part of the method gives, scored on exported files."""
+
+import os
+import tempfile
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from statistics import fmean
+from typing import Annotated
+
+import numpy as np
+from typer import Option
+
+from benchmarks import timing
+from benchmarks.cases import scores, synthetic
+from benchmarks.contender import Contender
+from benchmarks.exports import export_stock
+from benchmarks.variants import variants
+from edge import cli
+from edge.bundle.model import on_pixels
+from edge.bundle.tiling import OVERLAP, Tiling, restore_tiled
+from edge.compress.calibrate import post_training
+from edge.console import logged_to, progress
+from edge.data.photos import Pixels
+from edge.nets.checkpoints import Checkpoint
+from edge.nets.mobile import to_levels, to_signal
+from edge.pipeline import Pipeline
+from edge.recipe import read_recipe, shipped_recipe
+from edge.targets import TARGETS
+from edge.targets.lower import lower
+
+SIDE = 256
+Restore = Callable[[Pixels], Pixels]
+
+
+def _float_file(name: str, checkpoint: Checkpoint, folder: Path) -> Restore:
+    contender = Contender("onnx", name, "stock")
+    path = contender.path(folder)
+    path.parent.mkdir()
+    export_stock(contender, checkpoint.network(), path)
+    session = TARGETS["onnx"].part("run").load(path, os.cpu_count())
+
+    def restore(tile: Pixels) -> Pixels:
+        (signal,) = session.run([to_signal(tile.astype(np.float32).transpose(2, 0, 1)[None])])
+        return np.rint(to_levels(signal[0])).clip(0, 255).astype(np.uint8).transpose(1, 2, 0)
+
+    return restore
+
+
+def _int8_file(name: str, checkpoint: Checkpoint, folder: Path) -> Restore:
+    target, path = TARGETS["tflite"], Contender("tflite", name).path(folder)
+    plan, export = target.plans["cpu"], target.part("export")
+    path.parent.mkdir()
+    export.export_pictures(lower(checkpoint, plan, export.form(plan)), SIDE, SIDE, plan, path)
+    return on_pixels(target.part("run").load(path, os.cpu_count()), plan.picture)
+
+
+def command(
+    data: Annotated[Path, Option(help="A folder with photos/train and photos/val.")],
+) -> None:
+    """Train each variant that is not cached, and print a Markdown table of mean PSNR in dB."""
+    pipeline, mid = Pipeline(data / "photos/train"), read_recipe(shipped_recipe("mid"))
+    assert pipeline.examples
+    rounded = partial(post_training, examples=pipeline.examples, seed=mid.quantize.seed)
+    trained = {name: stage.result() for name, stage in variants(pipeline).items()}
+    student, final = (pipeline.tier(mid)[stage].result() for stage in ("distil", "quantize"))
+    pairs = list(synthetic(data / "photos/val"))
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        with logged_to(folder / "export.log"):
+            files = {
+                name: _float_file(name, checkpoint, folder)
+                for name, checkpoint in (trained | {"mid, float": student}).items()
+            }
+            files["mid, int8 after training"] = _int8_file("ptq", rounded(student), folder)
+            files["mid, trained for int8"] = _int8_file("qat", final, folder)
+            for name, checkpoint in trained.items():
+                _int8_file(name, rounded(checkpoint), folder)
+        timed = timing.milliseconds([Contender("tflite", name) for name in trained], folder, 1)
+    times = {contender.model: f"{ms:.1f} ms" for contender, ms in timed.items()}
+    kinds = list(dict.fromkeys(pair.kind for pair in pairs))
+    print("| | LiteRT |", " | ".join(kinds), "|\n|---|---:" + "|---:" * len(kinds) + "|")
+    tiling = Tiling(SIDE, SIDE, OVERLAP, mid.network.multiple)
+    for name in progress(list(files), "Scoring"):
+        scored = scores(pairs, partial(restore_tiled, tiling, files[name]))
+        cells = (f"{fmean(scored[kind]):.2f}" for kind in kinds)
+        print(f"| {name} | {times.get(name, '')} |", " | ".join(cells), "|", flush=True)
+
+
+if __name__ == "__main__":
+    cli.run(command)

@@ -1,0 +1,54 @@
+"""What the kinds of synthesis share. Pictures are [B, C, H, W]."""
+
+import math
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from edge.data.chance import Chance
+
+Effect = Callable[[Tensor, Chance], Tensor]
+
+
+def apply_to(rows: Tensor, effect: Effect, pictures: Tensor, chance: Chance) -> None:
+    """Change in place the pictures that the mask `rows` marks, and spend nothing on the rest."""
+    index = rows.nonzero().flatten()
+    if len(index):
+        pictures.index_copy_(0, index, effect(pictures.index_select(0, index), chance))
+
+
+def blur(pictures: Tensor, across: Tensor, down: Tensor, radius: int) -> Tensor:
+    """A Gaussian whose deviations broadcast to [B, C, 1, 1]."""
+    count, channels, height, width = pictures.shape
+    taps = torch.arange(-radius, radius + 1, device=pictures.device)
+    planes = F.pad(pictures.reshape(1, -1, height, width), (radius,) * 4, "replicate")
+    for deviation, shape in ((across, (1, -1)), (down, (-1, 1))):
+        kernel = (-0.5 * (taps / deviation.expand(count, channels, 1, 1)) ** 2).softmax(-1)
+        planes = F.conv2d(planes, kernel.view(count * channels, 1, *shape), groups=count * channels)
+    return planes.view(pictures.shape)
+
+
+def unit_spread(pattern: Tensor) -> Tensor:
+    """Scaled so that each picture's pattern has the power of a unit sine."""
+    return pattern / (pattern.square().mean((1, 2, 3), keepdim=True).sqrt() * math.sqrt(2) + 1e-6)
+
+
+def sharpen(
+    pictures: Tensor, chance: Chance, *, radii: tuple[float, float] = (0.55, 1.5), most: float = 1.1
+) -> Tensor:
+    """A camera's unsharp mask, on brightness alone."""
+    each = (len(pictures), 1, 1, 1)
+    brightness, radius = pictures.mean(1, keepdim=True), chance.log_uniform(*radii, *each)
+    detail = brightness - blur(brightness, radius, radius, round(2 * radii[1]))
+    return pictures + detail * chance.uniform(0.1, most, *each)
+
+
+def add_grain(pictures: Tensor, chance: Chance) -> Tensor:
+    """Sensor noise: mostly in brightness, and less in the dark once the tone curve is applied."""
+    count, _, height, width = pictures.shape
+    each = (count, 1, 1, 1)
+    noise = chance.normal(1, *pictures.shape) * chance.uniform(0, 0.6, *each)
+    noise += chance.normal(1, count, 1, height, width)
+    return pictures + noise * (pictures + 0.5) * chance.log_uniform(0.003, 0.028, *each)
