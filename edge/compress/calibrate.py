@@ -1,16 +1,19 @@
 """Choosing each point's int8 grid."""
 
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 
 import torch
 from torch import Tensor, nn
 
+from edge.compress.importance import Batches
 from edge.data.examples import Examples
 from edge.nets.checkpoints import Checkpoint
 from edge.nets.int8 import Grid, Grids, points
 from edge.nets.layers import GATE_STEP, LEVEL, Point
 from edge.nets.mobile import to_signal
+from edge.training.losses import floored_error
 
 _FIXED = {"gate": Grid(GATE_STEP, 0), "picture": Grid(LEVEL, 0)}
 _BINS = 2048
@@ -28,7 +31,9 @@ def calibrate(net: nn.Module, signals: Tensor) -> Grids:
     grids: Grids = {}
 
     def observe(name: str, point: Point, inputs: object, values: Tensor) -> None:
-        grids[name] = _FIXED.get(point.kind) or _least_error(values, point)
+        low, high = min(float(values.min()), -1e-3), max(float(values.max()), 1e-3)
+        counts = values.histc(_BINS, low, high) / values.numel()
+        grids[name] = _FIXED.get(point.kind) or _least_error(counts, low, high, point)
 
     hooks = [
         point.register_forward_hook(partial(observe, name)) for name, point in points(net).items()
@@ -39,9 +44,40 @@ def calibrate(net: nn.Module, signals: Tensor) -> Grids:
     return grids
 
 
-def _least_error(values: Tensor, point: Point) -> Grid:
-    low, high = min(float(values.min()), -1e-3), max(float(values.max()), 1e-3)
-    counts = values.histc(_BINS, low, high) / values.numel()
+def refit(net: nn.Module, grids: Grids, batches: Batches) -> Grids:
+    """Choose the grids again, counting each value by how far it moves the picture's score.
+
+    Clipping a value that hardly reaches the output is then cheap, and buys finer steps.
+    """
+    fitted = {name: point for name, point in points(net).items() if point.kind not in _FIXED}
+    spans = {name: (2 * low, 2 * high) for name in fitted for low, high in [grids[name].span]}
+    counts = {name: torch.zeros(_BINS) for name in fitted}
+    seen: dict[str, Tensor] = {}
+    random = torch.Generator().manual_seed(0)
+
+    def keep(name: str, point: Point, inputs: object, values: Tensor) -> None:
+        seen[name] = values
+
+    with ExitStack() as hooks:
+        for name, point in fitted.items():
+            hooks.enter_context(point.register_forward_hook(partial(keep, name)))
+        for signal, target in batches:
+            output = net(signal)
+            nudge = torch.randn(output.shape, generator=random)
+            nudge /= floored_error(output.detach(), target).sqrt().view(-1, 1, 1, 1)
+            slopes = torch.autograd.grad(output, list(seen.values()), nudge)
+            for (name, values), slope in zip(seen.items(), slopes, strict=True):
+                low, high = spans[name]
+                bins = ((values - low) * (_BINS / (high - low))).long().clamp(0, _BINS - 1)
+                counts[name] += bins.flatten().bincount(slope.square().flatten(), _BINS)
+    return grids | {
+        name: _least_error(counts[name] / counts[name].sum(), *spans[name], point)
+        for name, point in fitted.items()
+        if counts[name].any()
+    }
+
+
+def _least_error(counts: Tensor, low: float, high: float, point: Point) -> Grid:
     centres = low + (torch.arange(_BINS) + 0.5) * (high - low) / _BINS
     if point.kind == "correction":
         # Whole levels, so that adding them to the input is exact. Only the window is chosen,

@@ -6,9 +6,16 @@ import torch
 from torch import Tensor, nn
 
 from edge.compress.groups import Group
+from edge.data.examples import Examples
+from edge.nets.mobile import to_signal
 from edge.training.losses import log_mse
 
 Batches = Sequence[tuple[Tensor, Tensor]]  # input and target signals
+
+
+def draw(examples: Examples, count: int, batch: int, patch: int) -> Batches:
+    drawn = (examples.batch(batch, patch, seed) for seed in range(count))
+    return [(to_signal(inputs), to_signal(targets)) for inputs, targets in drawn]
 
 
 def channel_importance(

@@ -4,11 +4,11 @@ import torch
 from torch import Tensor, nn
 
 from edge.compress.groups import channel_groups
-from edge.compress.importance import Batches, channel_importance, loss_without
+from edge.compress.importance import Batches, channel_importance, draw, loss_without
 from edge.console import progress
 from edge.data.examples import Examples
 from edge.nets.checkpoints import Checkpoint
-from edge.nets.mobile import MobileNet, to_signal
+from edge.nets.mobile import MobileNet
 from edge.nets.shape import Shape
 from edge.recipe import Pruning
 
@@ -16,8 +16,7 @@ BATCH, PATCH = 4, 64
 
 
 def prune(teacher: Checkpoint, shape: Shape, settings: Pruning, examples: Examples) -> Checkpoint:
-    drawn = (examples.batch(BATCH, PATCH, seed) for seed in range(settings.batches))
-    batches = [(to_signal(inputs), to_signal(targets)) for inputs, targets in drawn]
+    batches = draw(examples, settings.batches, BATCH, PATCH)
     return Checkpoint.of(prune_to(teacher.network(), shape, batches))
 
 

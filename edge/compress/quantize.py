@@ -14,7 +14,8 @@ from torchao.quantization.pt2e.quantize_pt2e import prepare_qat_pt2e
 from torchao.quantization.pt2e.quantizer import QuantizationAnnotation, QuantizationSpec, Quantizer
 from torchao.quantization.pt2e.quantizer.quantizer import Q_ANNOTATION_KEY
 
-from edge.compress.calibrate import post_training
+from edge.compress.calibrate import post_training, refit
+from edge.compress.importance import draw
 from edge.data.examples import Examples
 from edge.nets.checkpoints import Checkpoint
 from edge.nets.int8 import Grid, Grids, weight_scales
@@ -23,6 +24,8 @@ from edge.nets.mobile import MobileNet
 from edge.recipe import Schedule
 from edge.training.loop import Trained, fit
 from edge.training.machines import from_leader, here
+
+REFIT_BATCHES, REFIT_BATCH, REFIT_PATCH = 48, 16, 96
 
 
 def quantize(
@@ -33,7 +36,8 @@ def quantize(
     prepared = prepare(net, grids, here().share_of(settings.batch), settings.patches[0])
     curve = fit(prepared, examples, settings, state_file, label="Quantizing", mixed_precision=False)
     net.load_state_dict(dict(prepared.named_parameters()))
-    return Trained(Checkpoint.of(net.cpu(), grids), curve)
+    batches = draw(examples, min(settings.steps, REFIT_BATCHES), REFIT_BATCH, REFIT_PATCH)
+    return Trained(Checkpoint.of(net, refit(net.cpu(), grids, batches)), curve)
 
 
 def prepare(net: MobileNet, grids: Grids, batch: int, patch: int) -> fx.GraphModule:

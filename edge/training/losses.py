@@ -18,13 +18,14 @@ STRONG_EDGE = 0.05 * WHITE  # per pixel
 RESTING_GATE = 0.3
 
 
-def log_mse(output: Tensor, target: Tensor, floor_db: float = FLOOR_DB) -> Tensor:
-    """The mean of each picture's log error, which is mean PSNR up to sign and scale.
+def floored_error(output: Tensor, target: Tensor, floor_db: float = FLOOR_DB) -> Tensor:
+    """Each picture's mean square. Without a floor, clean samples would outweigh all others."""
+    return (output - target).square().mean((1, 2, 3)) + WHITE**2 * 10 ** (-floor_db / 10)
 
-    Without a floor, clean samples would outweigh all others.
-    """
-    floor = WHITE**2 * 10 ** (-floor_db / 10)
-    return ((output - target).square().mean((1, 2, 3)) + floor).log().mean()
+
+def log_mse(output: Tensor, target: Tensor, floor_db: float = FLOOR_DB) -> Tensor:
+    """Mean PSNR, up to sign and scale."""
+    return floored_error(output, target, floor_db).log().mean()
 
 
 def charbonnier(output: Tensor, target: Tensor) -> Tensor:
