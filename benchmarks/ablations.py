@@ -63,7 +63,8 @@ def command(
     assert pipeline.examples
     rounded = partial(post_training, examples=pipeline.examples, seed=mid.quantize.seed)
     trained = {name: stage.result() for name, stage in variants(pipeline).items()}
-    student, final = (pipeline.tier(mid)[stage].result() for stage in ("distil", "quantize"))
+    stages = pipeline.tier(mid)
+    student, final, guarded = (stages[name].result() for name in ("distil", "quantize", "guard"))
     pairs = list(synthetic(data / "photos/val"))
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
@@ -74,6 +75,7 @@ def command(
             }
             files["mid, int8 after training"] = _int8_file("ptq", rounded(student), folder)
             files["mid, trained for int8"] = _int8_file("qat", final, folder)
+            files["mid, guarded, as shipped"] = _int8_file("guarded", guarded, folder)
             for name, checkpoint in trained.items():
                 _int8_file(name, rounded(checkpoint), folder)
         timed = timing.milliseconds([Contender("tflite", name) for name in trained], folder, 1)

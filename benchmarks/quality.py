@@ -18,7 +18,7 @@ from edge.files import shipped
 from edge.nets.checkpoints import Checkpoint
 from edge.nets.reference import reference
 
-INT8_LOSS = "lost to int8"
+INT8_LOSS = "lost against the float student"
 WORST_CLEAN = "clean, worst"
 DEFECT_KINDS = ("rain", "banding", "moire")
 
@@ -64,7 +64,9 @@ def _goals(table: dict[str, dict[str, float]]) -> dict[str, bool]:
     for tier in TIERS:
         goals[f"{tier} keeps clean photos at 45 dB"] = table[tier]["clean"] >= 45
         goals[f"{tier} keeps each clean photo at 38 dB"] = table[tier][WORST_CLEAN] >= 38
-        goals[f"{tier} loses at most 0.1 dB to int8"] = table[tier][INT8_LOSS] <= 0.1
+        goals[f"{tier} loses at most 0.1 dB against its float student"] = (
+            table[tier][INT8_LOSS] <= 0.1
+        )
     return goals
 
 

@@ -11,6 +11,7 @@ from typer import Option
 
 from edge import cli
 from edge.build import TIERS
+from edge.data.defects import FULL
 from edge.data.examples import Examples
 from edge.data.folders import DataFolder
 from edge.nets.mobile import MobileNet
@@ -33,7 +34,7 @@ def command(data: Annotated[Path, Option(help="Clean photos.")]) -> None:
         with tempfile.TemporaryDirectory() as folder:
             fit(MobileNet(recipe.network), examples, schedule, Path(folder, "state"), label=tier)
         trained = time.perf_counter()
-        for _ in batches(examples, schedule, 0, curriculum=False):
+        for _ in batches(examples, schedule, 0, [FULL]):
             pass
         shares.append((time.perf_counter() - trained) / (trained - started))
         print(f"| {tier} | {1000 * (trained - started) / STEPS:.0f} ms | {shares[-1]:.0%} |")

@@ -56,18 +56,18 @@ def build(
     from edge.training.machines import here
     from edge.training.offsets import PROBE_SIDE, learned_offsets
 
-    pipeline = Pipeline(data)
-    stages = {name: pipeline.tier(recipes[name], teacher) for name in tiers}
+    pipeline = Pipeline(data, teacher)
+    stages = {name: pipeline.int8(recipes[name]) for name in tiers}
     if not here().leads:  # under torchrun, the others only help to train
         for name in tiers:
-            stages[name]["quantize"].result()
+            stages[name].result()
         return []
     examples = pipeline.examples
-    own = examples.held_out if examples and examples.data.paired else None
+    own = examples.held_out if examples and examples.paired else None
     pairs, probes = sample_pairs(height, width, own), sample_pairs(PROBE_SIDE, PROBE_SIDE, own)
     for name in tiers:
         settings = recipes[name].model_dump(exclude={"teacher"} if teacher else None)
-        checkpoint = stages[name]["quantize"].result()
+        checkpoint = stages[name].result()
         source = Source(name, checkpoint, settings, pairs, learned_offsets(checkpoint, probes))
         for each in targets:
             bundle = bundles[name, each.name]
@@ -126,9 +126,13 @@ def command(
     profile: Annotated[
         str | None, Option(help="A device class, which sets target, accelerator and size.")
     ] = None,
-    teacher: Annotated[Path | None, Option(help="A checkpoint from edge.train.")] = None,
+    teacher: Annotated[
+        Path | None,
+        Option(help="A NAFNet or Restormer checkpoint, an .onnx model, or one from edge.train."),
+    ] = None,
     data: Annotated[
-        Path | None, Option(help="Clean photos, or pairs in input/ and target/, to train on.")
+        Path | None,
+        Option(help="Clean photos, pairs in input/ and target/, or input/ for a teacher to label."),
     ] = None,
     steps: Annotated[int | None, Option(min=1, help="Steps for each training stage.")] = None,
 ) -> None:

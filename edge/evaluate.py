@@ -11,6 +11,7 @@ from typer import Argument, Option
 
 from edge import cli
 from edge.console import progress
+from edge.errors import UsageError
 
 
 @dataclass(frozen=True)
@@ -39,11 +40,13 @@ def evaluate(bundle: Path, data: Path) -> Evaluation:
     from edge.quality import Pair, psnr
 
     folder = DataFolder(data)
+    if folder.kind == "inputs":
+        raise UsageError(f"{data} needs both input/ and target/ to be scored.")
     restorer = Restorer(bundle)
     rows = defaultdict(list)
     for seed, entry in enumerate(progress(folder.entries, "Evaluating")):
         pictures = entry.read()
-        if folder.paired:
+        if folder.kind == "pairs":
             pairs = [Pair("pairs", *pictures)]
         else:
             from edge.data.defects import every_case  # needs torch

@@ -1,4 +1,4 @@
-"""From a recipe to an int8 checkpoint: teacher, prune, distil, quantize.
+"""From a recipe to an int8 checkpoint: teacher, prune, distil, quantize, guard.
 
 Each stage is keyed by a hash of its settings, its input's key and its data. A stage runs only if
 neither `models/` nor the cache holds its result.
@@ -11,23 +11,26 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Literal, NamedTuple
 
 from filelock import FileLock
 
-from edge.compress.distil import distil
+from edge.compress.distil import distil, distil_foreign
 from edge.compress.prune import prune
 from edge.console import logged_to, say
 from edge.data.examples import Examples
 from edge.data.folders import DataFolder
+from edge.data.photos import Restore
 from edge.errors import UsageError
 from edge.files import cache_folder, shipped
 from edge.nets.checkpoints import Checkpoint
 from edge.nets.history import StageRecord
 from edge.nets.reference import reference
-from edge.quality import Pair, psnr_by_kind
+from edge.quality import psnr_by_kind
 from edge.recipe import Recipe, TeacherRecipe, check_prunable
 from edge.settings import Settings
-from edge.training.loop import Trained
+from edge.teachers.given import GivenTeacher, open_teacher
+from edge.training.loop import Curve, Trained
 from edge.training.machines import from_leader, here
 from edge.training.teacher import train_teacher
 
@@ -39,11 +42,29 @@ class Stage:
     key: str
     result: Callable[[], Checkpoint]
 
+    def history(self) -> tuple[StageRecord, ...]:
+        return self.result().history
+
+
+class Origin(NamedTuple):
+    """What a stage starts from, where that is no checkpoint."""
+
+    key: str
+    history: Callable[[], tuple[StageRecord, ...]]
+
 
 class Pipeline:
-    def __init__(self, data: Path | None) -> None:
+    def __init__(self, data: Path | None, teacher_file: Path | None = None) -> None:
         """Without `data`, the only results at hand are those of the shipped models' photos."""
-        self.examples = Examples(DataFolder(data)) if data else None
+        folder = DataFolder(data) if data else None
+        self.given = open_teacher(teacher_file) if teacher_file else None
+        if self.given and not self.given.checkpoint and not folder:
+            raise UsageError(
+                f"{teacher_file} has to be distilled, which needs pictures like those it restores. "
+                "Give --data a folder of pairs in input/ and target/, or with input/ alone."
+            )
+        label = self.given.restore if self.given else None
+        self.examples = Examples(folder, label) if folder else None
 
     def teacher(self, recipe: TeacherRecipe) -> Stage:
         def run(examples: Examples, state_file: Path) -> Trained:
@@ -51,12 +72,49 @@ class Pipeline:
 
         return self._stage("teacher", None, [recipe], recipe.train.steps, run)
 
-    def tier(self, recipe: Recipe, teacher_file: Path | None = None) -> dict[str, Stage]:
+    def tier(self, recipe: Recipe) -> dict[str, Stage]:
         """Every stage by name, none of them run yet. The last gives the int8 checkpoint."""
-        if teacher_file:
-            given = Checkpoint.load(teacher_file)
+        foreign = self.given if self.given and not self.given.checkpoint else None
+        stages = self._taught(recipe, foreign) if foreign else self._pruned(recipe)
+
+        stages["quantize"] = self._rounded("quantize", stages["distil"], recipe.quantize)
+        # Pairs say for themselves what is to be left alone.
+        if recipe.guard and not (self.examples and self.examples.paired):
+            stages["guard"] = self._rounded("guard", stages["quantize"], recipe.guard)
+        return stages
+
+    def int8(self, recipe: Recipe) -> Stage:
+        return [*self.tier(recipe).values()][-1]
+
+    def _rounded(
+        self, name: Literal["quantize", "guard"], source: Stage, schedule: Schedule
+    ) -> Stage:
+        def run(examples: Examples, state_file: Path) -> Trained:
+            with logged_to(Path(os.devnull)):  # torchao is slow and noisy to import
+                from edge.compress.quantize import guard, quantize
+
+            train = guard if name == "guard" else quantize
+            return train(source.result(), schedule, examples, state_file)
+
+        return self._stage(name, source, [schedule], schedule.steps, run)
+
+    def _taught(self, recipe: Recipe, teacher: GivenTeacher) -> dict[str, Stage]:
+        def score() -> StageRecord:
+            return self._record("teacher", teacher.key, 0, teacher.parameters, teacher.restore)
+
+        def run(examples: Examples, state_file: Path) -> Trained:
+            return distil_foreign(
+                recipe.network, teacher.restore, recipe.distil, examples, state_file
+            )
+
+        origin = Origin(teacher.key, lambda: (from_leader(score),))
+        settings: list[Settings] = [recipe.network, recipe.distil]
+        return {"distil": self._stage("distil", origin, settings, recipe.distil.steps, run)}
+
+    def _pruned(self, recipe: Recipe) -> dict[str, Stage]:
+        if self.given and (given := self.given.checkpoint):
             check_prunable(given.shape, recipe.network)
-            teacher = Stage(given.history[-1].key + given.weight_hash, lambda: given)
+            teacher = Stage(self.given.key, lambda: given)
         else:
             check_prunable(recipe.teacher.network, recipe.network)
             teacher = self.teacher(recipe.teacher)
@@ -70,23 +128,14 @@ class Pipeline:
         def run_distil(examples: Examples, state_file: Path) -> Trained:
             return distil(pruned.result(), teacher.result(), recipe.distil, examples, state_file)
 
-        def run_quantize(examples: Examples, state_file: Path) -> Trained:
-            with logged_to(Path(os.devnull)):  # torchao is slow and noisy to import
-                from edge.compress.quantize import quantize
-
-            return quantize(student.result(), recipe.quantize, examples, state_file)
-
         pruned = self._stage("prune", teacher, [recipe.network, recipe.prune], 0, run_prune)
         student = self._stage("distil", pruned, [recipe.distil], recipe.distil.steps, run_distil)
-        final = self._stage(
-            "quantize", student, [recipe.quantize], recipe.quantize.steps, run_quantize
-        )
-        return {"teacher": teacher, "prune": pruned, "distil": student, "quantize": final}
+        return {"teacher": teacher, "prune": pruned, "distil": student}
 
     def _stage(
         self,
         name: str,
-        source: Stage | None,
+        source: Stage | Origin | None,
         settings: list[Settings],
         steps: int,
         run: Callable[[Examples, Path], Trained],
@@ -99,23 +148,12 @@ class Pipeline:
         def stored() -> Checkpoint | None:
             return self._shipped.get(key) or _cached(path)
 
-        def store(
-            trained: Trained, history: tuple[StageRecord, ...], pairs: list[Pair]
-        ) -> Checkpoint:
-            record = StageRecord(
-                name=name,
-                key=key,
-                data=self._fingerprint,
-                steps=steps,
-                parameters=trained.checkpoint.parameter_count,
-                psnr=psnr_by_kind(pairs, reference(trained.checkpoint)),
-                input_psnr=psnr_by_kind(pairs, lambda picture: picture),
-                losses=trained.curve,
-            )
-            made = replace(trained.checkpoint, history=(*history, record))
+        def store(trained: Trained, history: tuple[StageRecord, ...]) -> Checkpoint:
+            made, curve = trained
+            record = self._record(name, key, steps, made.parameter_count, reference(made), curve)
+            made = replace(made, history=(*history, record))
             made.save(path)
             path.with_suffix(".state").unlink(missing_ok=True)
-            say(f"{name}: " + ", ".join(f"{k} {value:.2f} dB" for k, value in record.psnr.items()))
             return made
 
         def result() -> Checkpoint:
@@ -126,16 +164,34 @@ class Pipeline:
                     f"This recipe's {name} stage has no stored result, so it has to be trained. "
                     "Give --data a folder of clean photos or of pairs."
                 )
-            history = source.result().history if source else ()
+            history = source.history() if source else ()
             path.parent.mkdir(parents=True, exist_ok=True)
             with FileLock(path.with_suffix(".lock")) if here().leads else nullcontext():
                 if found := from_leader(stored):  # another build has just made it
                     return found
-                pairs = self.examples.held_out
+                _ = self.examples.held_out  # a fault in them must show before the long work
                 trained = run(self.examples, path.with_suffix(".state"))
-                return from_leader(lambda: store(trained, history, pairs))
+                return from_leader(lambda: store(trained, history))
 
         return Stage(key, result)
+
+    def _record(
+        self, name: str, key: str, steps: int, parameters: int, restore: Restore, curve: Curve = ()
+    ) -> StageRecord:
+        assert self.examples
+        pairs = self.examples.held_out
+        psnr = psnr_by_kind(pairs, restore)
+        say(f"{name}: " + ", ".join(f"{kind} {value:.2f} dB" for kind, value in psnr.items()))
+        return StageRecord(
+            name=name,
+            key=key,
+            data=self._fingerprint,
+            steps=steps,
+            parameters=parameters,
+            psnr=psnr,
+            input_psnr=psnr_by_kind(pairs, lambda picture: picture),
+            losses=curve,
+        )
 
     @cached_property
     def _shipped(self) -> dict[str, Checkpoint]:

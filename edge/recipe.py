@@ -2,6 +2,7 @@
 
 import math
 from pathlib import Path
+from statistics import fmean
 from typing import Annotated, Self
 
 from pydantic import Field, model_validator
@@ -45,6 +46,10 @@ class Schedule(Settings):
     loss: LossWeights = LossWeights()
     loss_floor_db: Annotated[float, Field(ge=10, le=100)] = FLOOR_DB
 
+    @property
+    def pixels(self) -> float:
+        return self.steps * self.batch * fmean(patch**2 for patch in self.patches)
+
     def lasting(self, steps: int | None) -> Self:
         """A shorter run takes smaller batches too: it would gain little from a long run's."""
         if steps is None:
@@ -75,6 +80,7 @@ class TierRecipe(Settings):
     prune: Pruning = Pruning()
     distil: Distillation
     quantize: Schedule
+    guard: Schedule | None = None
 
 
 class Recipe(Settings):
@@ -85,18 +91,24 @@ class Recipe(Settings):
     prune: Pruning
     distil: Distillation
     quantize: Schedule
+    guard: Schedule | None = None
 
     def lasting(self, steps: int | None) -> "Recipe":
         """Train the teacher and the student for `steps` each, and shorten quantizing to match."""
         if steps is None:
             return self
         share = min(steps / self.distil.steps, 1)
+
+        def shortened(schedule: Schedule) -> Schedule:
+            return schedule.lasting(min(steps, math.ceil(share * schedule.steps)))
+
         return Recipe(
             teacher=self.teacher.lasting(steps),
             network=self.network,
             prune=self.prune,
             distil=self.distil.lasting(steps),
-            quantize=self.quantize.lasting(min(steps, math.ceil(share * self.quantize.steps))),
+            quantize=shortened(self.quantize),
+            guard=self.guard and shortened(self.guard),
         )
 
 
@@ -113,15 +125,21 @@ def read_teacher_recipe(path: Path | None = None) -> TeacherRecipe:
 
 def read_recipe(path: Path) -> Recipe:
     tier = TierRecipe.from_toml(path)
-    _check_patches(path, tier.network, tier.distil, tier.quantize)
-    if len(tier.quantize.patches) > 1:
-        raise UsageError(f"{path}: quantize.patches takes one size, since its graph is traced.")
+    _check_patches(path, tier.network, tier.distil)
+    for name, traced in (("quantize", tier.quantize), ("guard", tier.guard)):
+        if traced is None:
+            continue
+        _check_patches(path, tier.network, traced)
+        if len(traced.patches) > 1:
+            raise UsageError(f"{path}: {name}.patches takes one size, since its graph is traced.")
+        if traced.loss.offset_diversity or traced.loss.gate_sparsity:
+            raise UsageError(f"{path}: {name}.loss takes no offset or gate term. Only distil does.")
     teacher = read_teacher_recipe(path.parent / tier.teacher if tier.teacher else None)
     return Recipe.model_validate(dict(tier) | {"teacher": teacher})
 
 
-def _check_patches(path: Path, shape: Shape, *schedules: Schedule) -> None:
-    for patch in (patch for schedule in schedules for patch in schedule.patches):
+def _check_patches(path: Path, shape: Shape, schedule: Schedule) -> None:
+    for patch in schedule.patches:
         if patch % shape.multiple:
             raise UsageError(f"{path}: patch {patch} must be a multiple of {shape.multiple}.")
 

@@ -4,7 +4,7 @@ import difflib
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -53,5 +53,5 @@ class Settings(BaseModel):
         section: Any = cls
         for key in place:
             field = getattr(section, "model_fields", {}).get(key)
-            section = field.annotation if field else None
+            section = field and next(iter(get_args(field.annotation)), field.annotation)
         return list(getattr(section, "model_fields", ()))

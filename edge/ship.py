@@ -20,13 +20,14 @@ def command(
 
     pipeline = Pipeline(data)
     for name in choose("--tier", tier, TIERS):
-        stages = pipeline.tier(read_recipe(shipped_recipe(name)))
-        for stage, file in (
-            ("teacher", "teacher"),
-            ("distil", f"{name}-float"),
-            ("quantize", name),
+        recipe = read_recipe(shipped_recipe(name))
+        stages = pipeline.tier(recipe)
+        for file, stage in (
+            ("teacher", stages["teacher"]),
+            (f"{name}-float", stages["distil"]),
+            (name, pipeline.int8(recipe)),
         ):
-            stages[stage].result().save(shipped("models") / f"{file}.safetensors")
+            stage.result().save(shipped("models") / f"{file}.safetensors")
 
 
 if __name__ == "__main__":

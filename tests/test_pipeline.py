@@ -1,7 +1,9 @@
 import pytest
+import torch
 
 from edge import pipeline
 from edge.build import TIERS
+from edge.data.defects import FULL, GUARDED
 from edge.errors import UsageError
 from edge.files import shipped
 from edge.nets.checkpoints import Checkpoint
@@ -29,6 +31,20 @@ def test_a_change_reruns_only_the_stages_that_it_touches(stages_run, recipe_file
     assert stages_run("quantize") == ["distil", "quantize"]
 
 
+def test_the_guard_trains_on_more_clean_pictures_and_keeps_the_grids(photos, recipe_file):
+    recipe_file.write_text(recipe_file.read_text() + "[guard]\nsteps = 2\npatches = [32]\n")
+    pipeline = Pipeline(photos)
+    stages = pipeline.tier(read_recipe(recipe_file))
+    before, after = (stages[name].result() for name in ("quantize", "guard"))
+    assert before.grids == after.grids
+    assert before.weight_hash != after.weight_hash
+    usual, guarded = (
+        torch.eq(*pipeline.examples.batch(300, 32, 0, mix)).flatten(1).all(1).sum()
+        for mix in (FULL, GUARDED)
+    )
+    assert guarded > 1.5 * usual
+
+
 def test_a_damaged_result_is_made_again_the_same(stages_run, tmp_path):
     stages_run("prune")
     (path,) = tmp_path.glob("cache/stages/prune-*.safetensors")
@@ -42,7 +58,7 @@ def test_a_damaged_result_is_made_again_the_same(stages_run, tmp_path):
 def test_the_shipped_checkpoints_are_those_of_the_shipped_recipes(tier):
     recipe = read_recipe(shipped_recipe(tier))
     stages = Pipeline(None).tier(recipe)
-    final = stages["quantize"].result()
+    final = stages["guard"].result()
     assert (
         final.weight_hash == Checkpoint.load(shipped("models") / f"{tier}.safetensors").weight_hash
     )

@@ -1,10 +1,10 @@
 import pytest
 
-from edge.build import _size, _targets
+from edge.build import TIERS, _size, _targets
 from edge.device_profile import read_profile
 from edge.errors import UsageError
 from edge.files import shipped
-from edge.recipe import check_prunable, read_recipe
+from edge.recipe import check_prunable, read_recipe, shipped_recipe
 
 
 @pytest.mark.parametrize(
@@ -41,3 +41,21 @@ def test_each_shipped_profile_names_a_real_build(path):
     profile = read_profile(path.stem)
     assert [each.name for each in _targets(profile.target, profile.accelerator)] == [profile.target]
     assert min(_size(profile.tile)) >= 256
+
+
+@pytest.mark.parametrize("tier", TIERS)
+def test_a_cpu_recipe_trains_the_same_networks(tier):
+    full, short = (read_recipe(shipped_recipe(name)) for name in (tier, f"cpu/{tier}"))
+    assert (short.network, short.teacher.network) == (full.network, full.teacher.network)
+    assert short.distil.pixels < full.distil.pixels / 3
+
+
+def test_fewer_steps_take_smaller_batches_and_more_do_not_take_larger():
+    mid = read_recipe(shipped_recipe("mid"))
+    half, tiny, double = (mid.lasting(n) for n in (mid.distil.steps // 2, 3, 2 * mid.distil.steps))
+    assert (half.distil.batch, half.quantize.steps) == (
+        mid.distil.batch / 2,
+        mid.quantize.steps / 2,
+    )
+    assert (tiny.distil.batch, tiny.teacher.train.steps, tiny.quantize.steps) == (8, 3, 1)
+    assert (double.distil.batch, double.quantize) == (mid.distil.batch, mid.quantize)

@@ -7,13 +7,14 @@ from itertools import count, cycle, islice
 import numpy as np
 import skimage.data
 
-from edge.data.defects import each_defect
+from edge.data.defects import DEFECTS, with_defects
 from edge.data.photos import Pixels
-from edge.quality import Pair
+from edge.quality import Pair, psnr
 
 PHOTOS = ("coffee", "chelsea", "astronaut", "rocket")  # public domain or CC0
 PIXELS = 12 * 256 * 256  # enough that rounding noise moves the mean PSNR by about 0.01 dB
 SCENE_SIDE = 256
+PLAIN_DB = 30  # the correction of a fainter defect is mostly rounding, so it would check little
 
 
 def sample_pairs(height: int, width: int, own: list[Pair] | None) -> list[Pair]:
@@ -28,8 +29,11 @@ def sample_pairs(height: int, width: int, own: list[Pair] | None) -> list[Pair]:
 
 def _synthetic(height: int, width: int) -> Iterator[Pair]:
     photos = [getattr(skimage.data, name)() for name in PHOTOS]
-    for seed in count(1):
-        yield from each_defect(_fit(photos[(seed - 1) % len(photos)], height, width, seed), seed)
+    for number, photo in enumerate(cycle(photos), 1):
+        clean = _fit(photo, height, width, number)
+        for name in DEFECTS:
+            drawn = (with_defects([name], clean, seed) for seed in count(100 * number))
+            yield Pair(name, next(each for each in drawn if psnr(each, clean) < PLAIN_DB), clean)
 
 
 def _fit(picture: Pixels, height: int, width: int, seed: int) -> Pixels:

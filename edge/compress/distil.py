@@ -1,15 +1,22 @@
-"""Recovery after pruning."""
+"""Training a student with a teacher's help."""
 
+from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from edge.data.examples import Examples
+from edge.data.photos import Restore
 from edge.nets.checkpoints import Checkpoint
+from edge.nets.mobile import to_levels, to_signal
+from edge.nets.shape import Shape
 from edge.recipe import Distillation
+from edge.training.batches import Retarget
 from edge.training.loop import Trained, fit
 from edge.training.machines import here
+from edge.training.teacher import train_new
 from edge.training.whitening import whitened
 
 
@@ -20,17 +27,36 @@ def distil(
     examples: Examples,
     state_file: Path,
 ) -> Trained:
-    """The targets begin as the teacher's pictures, and fade into the true ones."""
-    student, place = pruned.network(), here()
-    guide = teacher.network().to(place.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-
-    @torch.no_grad()
-    def retarget(signal: Tensor, target: Tensor, done: float) -> Tensor:
-        if done >= settings.teacher_share:
-            return target
-        with place.autocast():
-            return guide(signal).lerp(target, done / settings.teacher_share)
-
+    guide = teacher.network().to(here().device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    student, retarget = pruned.network(), _fading(guide, settings.teacher_share)
     with whitened(student.stem, examples, fresh=False):
         curve = fit(student, examples, settings, state_file, label="Distilling", retarget=retarget)
     return Trained(Checkpoint.of(student), curve)
+
+
+def distil_foreign(
+    shape: Shape, teacher: Restore, settings: Distillation, examples: Examples, state_file: Path
+) -> Trained:
+    """A teacher of another family has no weights to pass on, so the student starts from nothing."""
+
+    def guide(signals: Tensor) -> Tensor:
+        pictures = to_levels(signals).permute(0, 2, 3, 1).byte().cpu().numpy()
+        taught = torch.from_numpy(np.stack([teacher(picture) for picture in pictures]))
+        return to_signal(taught.to(signals).permute(0, 3, 1, 2))
+
+    # Where the teacher made the targets, it has nothing to add to them.
+    retarget = _fading(guide, 0 if examples.data.kind == "inputs" else settings.teacher_share)
+    return train_new(shape, settings, examples, state_file, label="Distilling", retarget=retarget)
+
+
+def _fading(guide: Callable[[Tensor], Tensor], share: float) -> Retarget:
+    """The targets begin as the teacher's pictures, and fade into the true ones."""
+
+    @torch.no_grad()
+    def retarget(signal: Tensor, target: Tensor, done: float) -> Tensor:
+        if done >= share:
+            return target
+        with here().autocast():
+            return guide(signal).lerp(target, done / share)
+
+    return retarget

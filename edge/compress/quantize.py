@@ -16,13 +16,14 @@ from torchao.quantization.pt2e.quantizer.quantizer import Q_ANNOTATION_KEY
 
 from edge.compress.calibrate import post_training, refit
 from edge.compress.importance import draw
+from edge.data.defects import FULL, GUARDED, Mix
 from edge.data.examples import Examples
 from edge.nets.checkpoints import Checkpoint
 from edge.nets.int8 import Grid, Grids, weight_scales
 from edge.nets.layers import Conv
 from edge.nets.mobile import MobileNet
 from edge.recipe import Schedule
-from edge.training.loop import Trained, fit
+from edge.training.loop import Curve, Trained, fit
 from edge.training.machines import from_leader, here
 
 REFIT_BATCHES, REFIT_BATCH, REFIT_PATCH = 48, 16, 96
@@ -31,13 +32,33 @@ REFIT_BATCHES, REFIT_BATCH, REFIT_PATCH = 48, 16, 96
 def quantize(
     student: Checkpoint, settings: Schedule, examples: Examples, state_file: Path
 ) -> Trained:
-    net = student.network()
-    grids = from_leader(lambda: post_training(student, examples, settings.seed).grids)
-    prepared = prepare(net, grids, here().share_of(settings.batch), settings.patches[0])
-    curve = fit(prepared, examples, settings, state_file, label="Quantizing", mixed_precision=False)
-    net.load_state_dict(dict(prepared.named_parameters()))
+    calibrated = from_leader(lambda: post_training(student, examples, settings.seed))
+    net, curve = _train_rounded(calibrated, settings, examples, state_file, "Quantizing", FULL)
     batches = draw(examples, min(settings.steps, REFIT_BATCHES), REFIT_BATCH, REFIT_PATCH)
-    return Trained(Checkpoint.of(net, refit(net.cpu(), grids, batches)), curve)
+    return Trained(Checkpoint.of(net, refit(net, calibrated.grids, batches)), curve)
+
+
+def guard(int8: Checkpoint, settings: Schedule, examples: Examples, state_file: Path) -> Trained:
+    """Trade a little of the gain on defects for leaving more of the clean pictures alone."""
+    net, curve = _train_rounded(int8, settings, examples, state_file, "Guarding", GUARDED)
+    return Trained(Checkpoint.of(net, int8.grids), curve)
+
+
+def _train_rounded(
+    start: Checkpoint,
+    settings: Schedule,
+    examples: Examples,
+    state_file: Path,
+    label: str,
+    mix: Mix,
+) -> tuple[MobileNet, Curve]:
+    net = start.network()
+    prepared = prepare(net, start.grids, here().share_of(settings.batch), settings.patches[0])
+    curve = fit(
+        prepared, examples, settings, state_file, label=label, mixed_precision=False, mixes=[mix]
+    )
+    net.load_state_dict(dict(prepared.named_parameters()))
+    return net.cpu(), curve
 
 
 def prepare(net: MobileNet, grids: Grids, batch: int, patch: int) -> fx.GraphModule:

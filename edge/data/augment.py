@@ -1,11 +1,13 @@
 """Variety in the clean pictures. A network must keep all of it."""
 
+import math
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from edge.data.chance import Chance
-from edge.data.filters import add_grain, apply_to, blur, sharpen
+from edge.data.chance import Chance, pixel_grid
+from edge.data.filters import add_grain, apply_to, blur, sharpen, stretched
 
 
 def vary(clean: Tensor, chance: Chance) -> Tensor:
@@ -29,6 +31,30 @@ def shuffle_colours(pictures: Tensor, chance: Chance) -> Tensor:
     order = chance.uniform(0, 1, count, 3).argsort(1)
     order = torch.cat([order + first for first in range(0, channels, 3)], 1)
     return pictures[torch.arange(count, device=pictures.device)[:, None], order]
+
+
+def add_streaks(pictures: Tensor, chance: Chance) -> Tensor:
+    """Wood, brushed metal and the like: nearly periodic, as moiré is, and never steep like rain."""
+    count = len(pictures)
+    each = (count, 1, 1, 1)
+    x, y = pixel_grid(pictures)
+    angle = chance.uniform(0.7, math.pi - 0.7, *each)
+    aside = (
+        x * angle.cos()
+        - y * angle.sin()
+        + chance.swell(pictures, 120) * chance.uniform(0, 3, *each)
+    )
+    aside = aside / chance.log_uniform(1.1, 3.5, *each)
+    along = (x * angle.sin() + y * angle.cos()) / chance.log_uniform(5, 40, *each)
+    noise = chance.normal(1, count, 1, 64, 257)
+    noise = noise[..., 1:] - noise[..., :-1] * chance.uniform(0, 1, *each)
+    noise += noise.square() * chance.normal(0.12, *each)
+    texture = stretched(noise, aside, along + 0.1 * aside)
+    texture *= (chance.swell(pictures, 150) + chance.uniform(0, 1.5, *each)).clamp(0, 1)
+    light = (0.4 + pictures * chance.uniform(0, 0.8, *each)) * chance.log_uniform(
+        0.025, 0.16, *each
+    )
+    return torch.addcmul(pictures, texture, light).clamp_(0, 1)
 
 
 def _tone(pictures: Tensor, chance: Chance) -> Tensor:

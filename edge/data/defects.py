@@ -1,6 +1,7 @@
 """Which defects a picture gets."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -16,20 +17,30 @@ from edge.quality import Pair
 
 # In the order that light meets them.
 DEFECTS: dict[str, Effect] = {"rain": add_rain, "moire": add_moire, "banding": add_banding}
-# By third of the training: each defect's share, and the shares of 0, 1, 2 and 3 defects at once.
-SHARES = ((0.36, 0.3, 0.34), (0.33, 0.35, 0.32), (0.3, 0.4, 0.3))
-AT_ONCE = ((0.1, 0.9, 0, 0), (0.1, 0.72, 0.18, 0), (0.1, 0.72, 0.11, 0.07))
 COMPRESSED_SHARE = 0.3
 
 
-def degrade(clean: Tensor, chance: Chance, progress: float) -> tuple[Tensor, Tensor]:
-    """Inputs and targets in 0..255, from [B, 3, H, W] in 0..1.
+class Mix(NamedTuple):
+    shares: tuple[float, ...]  # of each defect
+    at_once: tuple[float, ...]  # the shares of pictures with 0, 1, 2 and 3 defects
+    streaked: float = 0  # the share whose scene gets a fine texture, which must be kept
 
-    Single defects come first, then pairs, then all three.
-    """
-    count, third = len(clean), min(int(progress * 3), 2)
-    wanted = clean.new_tensor(AT_ONCE[third]).multinomial(count, True, generator=chance.generator)
-    shares = clean.new_tensor(SHARES[third]).expand(count, -1)
+
+FULL = Mix((0.3, 0.4, 0.3), (0.1, 0.72, 0.11, 0.07))
+# Single defects come first, then pairs, then all three.
+CURRICULUM = (
+    Mix((0.36, 0.3, 0.34), (0.1, 0.9, 0, 0)),
+    Mix((0.33, 0.35, 0.32), (0.1, 0.72, 0.18, 0)),
+    FULL,
+)
+GUARDED = Mix(FULL.shares, (0.25, 0.62, 0.08, 0.05), streaked=0.15)
+
+
+def degrade(clean: Tensor, chance: Chance, mix: Mix) -> tuple[Tensor, Tensor]:
+    """Inputs and targets in 0..255, from [B, 3, H, W] in 0..1."""
+    count = len(clean)
+    wanted = clean.new_tensor(mix.at_once).multinomial(count, True, generator=chance.generator)
+    shares = clean.new_tensor(mix.shares).expand(count, -1)
     chosen = shares.multinomial(3, generator=chance.generator).argsort(1) < wanted[:, None]
     degraded = clean.clone()
     for column, add in enumerate(DEFECTS.values()):
@@ -50,17 +61,17 @@ def _compress_both(both: Tensor, chance: Chance) -> Tensor:
 def each_defect(clean: Pixels, seed: int) -> Iterator[Pair]:
     """The photo with each defect alone, for scoring."""
     for name in DEFECTS:
-        yield Pair(name, _with([name], clean, seed), clean)
+        yield Pair(name, with_defects([name], clean, seed), clean)
 
 
 def every_case(clean: Pixels, seed: int) -> Iterator[Pair]:
     """Each defect alone, all three together, and none."""
     yield from each_defect(clean, seed)
-    yield Pair("all three", _with(list(DEFECTS), clean, seed), clean)
+    yield Pair("all three", with_defects(list(DEFECTS), clean, seed), clean)
     yield Pair("clean", clean, clean)
 
 
-def _with(names: list[str], clean: Pixels, seed: int) -> Pixels:
+def with_defects(names: list[str], clean: Pixels, seed: int) -> Pixels:
     picture, chance = torch.from_numpy(clean).permute(2, 0, 1)[None] / 255, Chance(seed)
     for name in names:
         picture = DEFECTS[name](picture.contiguous(), chance)

@@ -1,5 +1,6 @@
 """Training batches and held-out pairs from a data folder."""
 
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from random import Random
 
@@ -8,15 +9,19 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from edge.console import progress
-from edge.data.augment import shuffle_colours, vary
+from edge.console import progress, say
+from edge.data.alignment import misalignment
+from edge.data.augment import add_streaks, shuffle_colours, vary
 from edge.data.chance import CPU, Chance
-from edge.data.defects import degrade, every_case
-from edge.data.folders import DataFolder
+from edge.data.defects import FULL, Mix, degrade, every_case
+from edge.data.filters import apply_to
+from edge.data.folders import DataFolder, Entry
 from edge.data.lookalikes import render_lookalike
-from edge.data.photos import Pixels
-from edge.data.pool import Pool
+from edge.data.pairing import listed
+from edge.data.photos import Pixels, Restore, centre
+from edge.data.pool import Pool, Shelf
 from edge.data.screens import render_screen
+from edge.errors import UsageError
 from edge.quality import Pair
 
 HELD_OUT_SIDE = 512
@@ -29,59 +34,101 @@ MOST_RENDERED = 96  # of each kind
 
 
 class Examples:
-    def __init__(self, data: DataFolder) -> None:
-        self.data = data
+    def __init__(self, data: DataFolder, label: Restore | None = None) -> None:
+        """`label` gives the targets where the folder has none."""
+        if data.kind == "inputs" and not label:
+            raise UsageError(
+                f"{data.folder} holds inputs alone. Add their targets in target/, "
+                "or give edge.build a --teacher to label them."
+            )
+        self.data, self.paired = data, data.kind != "photos"
+        self._label = label if data.kind == "inputs" else None
         self._training, self._held_out = data.split()
         self._pools: dict[torch.device, Pool] = {}
 
+    def _read(self, entries: list[Entry]) -> Iterator[list[Pixels]]:
+        """Goes through all of them before it refuses any, so that one message names every fault."""
+        problems, misaligned = [], []
+        for entry in progress(entries, "Labelling photos" if self._label else "Reading photos"):
+            try:
+                pictures = entry.read()
+            except UsageError as problem:
+                problems.append(str(problem))
+                continue
+            if len(pictures) == 2 and (fault := misalignment(*pictures)):
+                misaligned.append(f"{entry.paths[0]} ({fault})")
+            elif not problems:
+                yield [*pictures, self._label(pictures[0])] if self._label else pictures
+        if problems:
+            raise UsageError(listed(problems, "\n"))
+        if len(misaligned) > len(entries) / 2:
+            raise UsageError(
+                f"These do not line up with their targets: {listed(misaligned)}. "
+                "Align or remove them."
+            )
+        if misaligned:
+            say(f"Left out, since they do not line up with their targets: {listed(misaligned)}.")
+
     @cached_property
     def _pool(self) -> Pool:
-        read = (entry.read() for entry in progress(self._training, "Reading photos"))
-        if self.data.paired:
-            pairs = [np.dstack(pair) for pair in read]
-            return Pool.of(pairs, [1.0] * len(pairs))
-        photos = [_scaled(Image.fromarray(pictures[0]), 1) for pictures in read]
-        random, count = Random(0), min(len(photos), MOST_RENDERED)
-        kinds = [
-            *(
-                (share, [_scaled(each, scale) for each in photos])
-                for scale, share in SHARE_BY_SCALE.items()
-            ),
-            (SCREEN_SHARE, [render_screen(photos, random) for _ in range(count)]),
-            (
-                LOOKALIKE_SHARE,
-                [render_lookalike(each, random) for each in random.sample(photos, count)],
-            ),
-        ]
-        return Pool.of(
-            [np.asarray(picture) for _, pictures in kinds for picture in pictures],
-            [share / len(pictures) for share, pictures in kinds for _ in pictures],
-        )
+        read = self._read(self._training)
+        if not self.paired:
+            return _clean_pool(Image.fromarray(photo) for (photo,) in read)
+        shelf = Shelf(6)
+        numbers = [shelf.add(np.dstack(pair)) for pair in read]
+        return shelf.pool([(len(numbers), numbers)])
 
     @cached_property
     def held_out(self) -> list[Pair]:
         pairs = []
-        for seed, entry in enumerate(self._held_out):
-            pictures = [_centre(picture, HELD_OUT_SIDE) for picture in entry.read()]
-            if self.data.paired:
-                pairs.append(Pair("pairs", *pictures))
+        for seed, whole in enumerate(self._read(self._held_out)):
+            pictures = [centre(picture, HELD_OUT_SIDE) for picture in whole]
+            if self.paired:
+                pairs.append(Pair("teacher-labelled" if self._label else "pairs", *pictures))
             else:
                 pairs += every_case(pictures[0], seed)
         return pairs
 
     def batch(
-        self, count: int, patch: int, seed: int, progress: float = 1, device: torch.device = CPU
+        self, count: int, patch: int, seed: int, mix: Mix = FULL, device: torch.device = CPU
     ) -> tuple[Tensor, Tensor]:
         """Inputs and targets, [count, 3, patch, patch] in 0..255. The seed decides them."""
         if device not in self._pools:
             self._pools[device] = self._pool.to(device)
         # Hashed, because the CPU's generator reads only a seed's low 32 bits.
         chance = Chance(Random(seed).getrandbits(63), device)
-        crops = self._pools[device].crops(count, patch, chance, turned=not self.data.paired)
-        if self.data.paired:
+        crops = self._pools[device].crops(count, patch, chance, turned=not self.paired)
+        if self.paired:
             crops = shuffle_colours(crops, chance)
             return crops[:, :3], crops[:, 3:]
-        return degrade(vary(crops.div_(255), chance), chance, progress)
+        crops /= 255
+        if mix.streaked:
+            apply_to(chance.coin(mix.streaked, count), add_streaks, crops, chance)
+        return degrade(vary(crops, chance), chance, mix)
+
+
+def _clean_pool(photos: Iterable[Image.Image]) -> Pool:
+    """Each photo at several scales, and as many rendered pictures of each kind."""
+    shelf, random = Shelf(3), Random(0)
+
+    def keep(picture: Image.Image) -> int:
+        return shelf.add(np.asarray(picture))
+
+    bounded = (_scaled(photo, 1) for photo in photos)
+    rows = [[keep(_scaled(photo, scale)) for scale in SHARE_BY_SCALE] for photo in bounded]
+    by_scale = list(zip(*rows, strict=True))
+    largest, count = by_scale[0], min(len(rows), MOST_RENDERED)
+
+    def any_photo() -> Image.Image:
+        return Image.fromarray(shelf[random.choice(largest)])
+
+    screens = [keep(render_screen(any_photo, random)) for _ in range(count)]
+    lookalikes = [
+        keep(render_lookalike(Image.fromarray(shelf[number]), random))
+        for number in random.sample(largest, count)
+    ]
+    photographed = zip(SHARE_BY_SCALE.values(), by_scale, strict=True)
+    return shelf.pool([*photographed, (SCREEN_SHARE, screens), (LOOKALIKE_SHARE, lookalikes)])
 
 
 def _scaled(photo: Image.Image, scale: float) -> Image.Image:
@@ -89,8 +136,3 @@ def _scaled(photo: Image.Image, scale: float) -> Image.Image:
     smaller = photo.copy()
     smaller.thumbnail((side, side), Image.Resampling.LANCZOS)
     return smaller
-
-
-def _centre(picture: Pixels, side: int) -> Pixels:
-    top, left = (max(length - side, 0) // 2 for length in picture.shape[:2])
-    return picture[top : top + side, left : left + side].copy()

@@ -30,6 +30,13 @@ def blur(pictures: Tensor, across: Tensor, down: Tensor, radius: int) -> Tensor:
     return planes.view(pictures.shape)
 
 
+def stretched(noise: Tensor, columns: Tensor, rows: Tensor) -> Tensor:
+    """`noise` looked up at these places, counted in its own cells from its centre."""
+    height, width = noise.shape[2:]
+    places = torch.cat([columns / (width / 2), rows / (height / 2)], 1)
+    return F.grid_sample(noise, places.movedim(1, -1), "bilinear", "reflection", False)
+
+
 def unit_spread(pattern: Tensor) -> Tensor:
     """Scaled so that each picture's pattern has the power of a unit sine."""
     return pattern / (pattern.square().mean((1, 2, 3), keepdim=True).sqrt() * math.sqrt(2) + 1e-6)

@@ -1,29 +1,28 @@
-"""What a `--data` folder holds: clean photos, or pairs in `input/` and `target/`."""
+"""What a `--data` folder holds: clean photos, pairs, or inputs for a teacher to label."""
 
 import hashlib
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
+from edge.data.pairing import INPUT_WORDS, TARGET_WORDS, match, sides_in_one_folder
 from edge.data.photos import Pixels, photos_in, read_pixels
 from edge.errors import UsageError
+
+Kind = Literal["photos", "pairs", "inputs"]
 
 
 @dataclass(frozen=True)
 class Entry:
-    target: Path
-    input: Path | None = None  # absent where defects are synthesised
-
-    @property
-    def paths(self) -> tuple[Path, ...]:
-        return (self.input, self.target) if self.input else (self.target,)
+    paths: tuple[Path, ...]  # one picture, or an input and its target
 
     def read(self) -> list[Pixels]:
-        """The input, if there is one, and the target."""
         pictures = [read_pixels(path) for path in self.paths]
         if pictures[0].shape != pictures[-1].shape:
             sizes = " and ".join(f"{each.shape[1]}x{each.shape[0]}" for each in pictures)
-            raise UsageError(f"{self.input} and its target are {sizes}. A pair needs one size.")
+            raise UsageError(f"{self.paths[0]} and its target are {sizes}. A pair needs one size.")
         return pictures
 
 
@@ -32,15 +31,8 @@ class DataFolder:
         if not folder.is_dir():
             raise UsageError(f"{folder} is not a folder. Give --data a folder of photos.")
         self.folder = folder
-        inside = {path.name.lower(): path for path in folder.iterdir() if path.is_dir()}
-        self.paired = "input" in inside or "target" in inside
-        if not self.paired:
-            # Photos in sub-folders might be damaged ones, which must not be learned as clean.
-            self.entries = [Entry(path) for path in photos_in(folder) if path.parent == folder]
-        elif "input" in inside and "target" in inside:
-            self.entries = _match(inside["input"], inside["target"])
-        else:
-            raise UsageError(f"{folder} needs both input/ and target/ to hold pairs.")
+        self.kind, found = _contents(folder)
+        self.entries = [Entry(paths) for paths in found]
         if not self.entries:
             raise UsageError(
                 f"{folder} holds no photos. Put clean photos directly in it, "
@@ -50,7 +42,7 @@ class DataFolder:
     @cached_property
     def fingerprint(self) -> str:
         """Of the contents, so that a moved or copied folder is the same data."""
-        digest = hashlib.sha256(b"pairs" if self.paired else b"photos")
+        digest = hashlib.sha256(self.kind.encode())
         for path in (path for entry in self.entries for path in entry.paths):
             with path.open("rb") as file:
                 digest.update(hashlib.file_digest(file, "sha256").digest())
@@ -64,20 +56,34 @@ class DataFolder:
         return [entry for entry in self.entries if entry not in held], held
 
 
-def _match(inputs: Path, targets: Path) -> list[Entry]:
-    left, right = _by_name(inputs), _by_name(targets)
-    if unmatched := [str((left | right)[name]) for name in sorted(left.keys() ^ right.keys())]:
+def _contents(folder: Path) -> tuple[Kind, list[tuple[Path, ...]]]:
+    inputs, targets = _side(folder, "input", INPUT_WORDS), _side(folder, "target", TARGET_WORDS)
+    if inputs and targets:
+        return "pairs", [
+            *match(_named(inputs, photos_in(inputs)), _named(targets, photos_in(targets)))
+        ]
+    # Photos in other sub-folders might be damaged ones, which must not be learned as clean.
+    loose = [path for path in photos_in(folder) if path.parent == folder]
+    if inputs and (not loose or inputs.name.lower() == "input"):
+        return "inputs", [(path,) for path in photos_in(inputs)]
+    if targets and (not loose or targets.name.lower() == "target"):
+        raise UsageError(f"{folder} needs both input/ and {targets.name}/ to hold pairs.")
+    if sides := sides_in_one_folder(loose):
+        return "pairs", [*match(_named(folder, sides[0]), _named(folder, sides[1]))]
+    return "photos", [(path,) for path in loose]
+
+
+def _side(folder: Path, usual: str, words: Collection[str]) -> Path | None:
+    inside = sorted(path for path in folder.iterdir() if path.is_dir())
+    found = [path for path in inside if path.name.lower() == usual] or [
+        path for path in inside if "".join(filter(str.isalpha, path.name.lower())) in words
+    ]
+    if len(found) > 1:
         raise UsageError(
-            f"{len(unmatched)} pictures have no partner of the same name: "
-            f"{', '.join(unmatched[:5])}. Add the partners or remove these."
+            f"{found[0]} and {found[1]} could both be the {usual}s. Name one {usual}/."
         )
-    return [Entry(right[name], left[name]) for name in sorted(left)]
+    return found[0] if found else None
 
 
-def _by_name(folder: Path) -> dict[str, Path]:
-    named: dict[str, Path] = {}
-    for path in photos_in(folder):
-        name = path.relative_to(folder).with_suffix("").as_posix().casefold()
-        if named.setdefault(name, path) != path:
-            raise UsageError(f"{named[name]} and {path} share a name. Keep one of them.")
-    return named
+def _named(folder: Path, photos: list[Path]) -> dict[Path, str]:
+    return {path: path.relative_to(folder).with_suffix("").as_posix() for path in photos}

@@ -2,6 +2,7 @@
 
 import io
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +17,7 @@ from edge.errors import UsageError
 from edge.files import replacing
 
 Pixels = NDArray[np.uint8]  # [H, W, 3]
+Restore = Callable[[Pixels], Pixels]
 MOST_PIXELS = 256_000_000
 SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".webp", ".tif", ".tiff", ".bmp", ".heic", ".heif"})
 FORMATS = ["JPEG", "PNG", "WEBP", "TIFF", "BMP", "HEIF"]
@@ -136,3 +138,8 @@ class Photo:
 
 def read_pixels(path: Path) -> Pixels:
     return Photo.open(path).pixels
+
+
+def centre(picture: Pixels, side: int) -> Pixels:
+    top, left = (max(length - side, 0) // 2 for length in picture.shape[:2])
+    return picture[top : top + side, left : left + side].copy()

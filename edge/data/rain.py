@@ -4,10 +4,9 @@ import math
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from edge.data.chance import Chance, pixel_grid
-from edge.data.filters import blur
+from edge.data.filters import blur, stretched
 
 MARGIN = 32  # streaks may be centred this far outside, so that some cross the edge
 DENSEST = 1 / 150  # streaks per pixel in the farthest layer
@@ -55,9 +54,7 @@ def _sheets(like: Tensor, slant: Tensor, chance: Chance) -> Tensor:
         noise = chance.normal(1, count, 1, SHEET_CELLS, 4 * SHEET_CELLS)
         noise = (noise - chance.uniform(-1.5, 1.2, *each)).relu()
         noise = (noise - noise.mean((2, 3), keepdim=True)) / noise.std((2, 3), keepdim=True)
-        places = torch.cat([aside / (2 * SHEET_CELLS), along / (SHEET_CELLS / 2)], 1)
-        sampled = F.grid_sample(noise, places.movedim(1, -1), "bilinear", "reflection", False)
-        sheets += sampled * share * chance.uniform(0.2, 1, *each)
+        sheets += stretched(noise, aside, along) * share * chance.uniform(0.2, 1, *each)
     gusts = 1 + chance.swell(like, 120) * chance.uniform(0, 0.8, *each)
     return sheets * gusts * chance.log_uniform(0.025, 0.13, *each)
 

@@ -1,7 +1,7 @@
 """Rendered pages and interfaces, since moiré comes from photographed screens."""
 
 import string
-from collections.abc import Sequence
+from collections.abc import Callable
 from pathlib import Path
 from random import Random
 
@@ -24,7 +24,7 @@ Box = tuple[int, int, int, int]
 Colour = tuple[int, ...]
 
 
-def render_screen(photos: Sequence[Image.Image], random: Random) -> Image.Image:
+def render_screen(any_photo: Callable[[], Image.Image], random: Random) -> Image.Image:
     """A page of text, or panels of text, tables, buttons and pictures."""
     # Drawn at another size and shape, so that strokes fall between pixels as they do in a photo.
     width, height = (round(SIDE * random.choice((1, random.uniform(1, 1.8)))) for _ in range(2))
@@ -32,7 +32,7 @@ def render_screen(photos: Sequence[Image.Image], random: Random) -> Image.Image:
     dark = random.random() < 0.25
     for box in _panels((0, 0, width, height), random.choice((0, 1, 2, 3, 4)), random):
         panel = Image.new("RGB", (box[2] - box[0], box[3] - box[1]), _paper(dark, random))
-        _fill(panel, photos, random)
+        _fill(panel, any_photo, random)
         screen.paste(panel, box)
     return screen.resize((SIDE, SIDE), Image.Resampling.BICUBIC)
 
@@ -56,11 +56,11 @@ def _paper(dark: bool, random: Random) -> Colour:
     return tuple(grey - random.randint(0, 10) for _ in range(3))
 
 
-def _fill(panel: Image.Image, photos: Sequence[Image.Image], random: Random) -> None:
+def _fill(panel: Image.Image, any_photo: Callable[[], Image.Image], random: Random) -> None:
     kind = random.choice(("text", "text", "text", "table", "buttons", "picture"))
     if kind == "picture":
         inside = (max(panel.width - 16, 1), max(panel.height - 16, 1))
-        panel.paste(ImageOps.fit(random.choice(photos), inside), (8, 8))
+        panel.paste(ImageOps.fit(any_photo(), inside), (8, 8))
         return
     light_paper = sum(panel.crop((0, 0, 1, 1)).tobytes()) > 380
     ink, draw = _paper(light_paper, random), ImageDraw.Draw(panel)

@@ -87,3 +87,12 @@ class Checkpoint:
 
 def _shapes(weights: dict[str, Tensor]) -> dict[str, torch.Size]:
     return {name: tensor.shape for name, tensor in weights.items()}
+
+
+def is_checkpoint(path: Path) -> bool:
+    """Whether the file is whole safetensors from this project."""
+    try:
+        with safe_open(path, "pt") as file:
+            return "edge" in (file.metadata() or {})
+    except SafetensorError:
+        return False

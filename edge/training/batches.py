@@ -1,11 +1,12 @@
 """The batch for each step of a schedule."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import torch
 from torch import Tensor
 
+from edge.data.defects import Mix
 from edge.data.examples import Examples
 from edge.nets.mobile import to_signal
 from edge.recipe import Schedule
@@ -20,7 +21,7 @@ Retarget = Callable[[Tensor, Tensor, float], Tensor]
 
 
 def batches(
-    examples: Examples, schedule: Schedule, first: int, *, curriculum: bool
+    examples: Examples, schedule: Schedule, first: int, mixes: Sequence[Mix]
 ) -> Iterator[tuple[Tensor, Tensor]]:
     """This process's input and target signals from step `first` on, as if it had begun at 0."""
     place = here()
@@ -29,8 +30,8 @@ def batches(
         if steps.stop <= first:
             continue
         seed = (place.rank << 64) + (schedule.seed << 32) + steps.start
-        progress = steps.start / schedule.steps if curriculum else 1
-        drawn = examples.batch(batch * len(steps), patch, seed, progress, place.device)
+        mix = mixes[steps.start * len(mixes) // schedule.steps]
+        drawn = examples.batch(batch * len(steps), patch, seed, mix, place.device)
         signals, targets = (
             to_signal(levels).contiguous(memory_format=torch.channels_last).split(batch)
             for levels in drawn

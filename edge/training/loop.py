@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,9 +10,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from edge.console import progress
+from edge.console import progress, say
+from edge.data.defects import FULL, Mix
 from edge.data.examples import Examples
 from edge.errors import CheckFailed
+from edge.files import shipped
 from edge.nets.checkpoints import Checkpoint
 from edge.recipe import Schedule
 from edge.training.batches import Retarget, batches
@@ -26,6 +28,7 @@ SAVE_EVERY_SECONDS = 30
 CHECK_EVERY_STEPS = 20  # reading a loss makes the host wait for the GPU
 WARM_UP_STEPS = 100
 WORTH_COMPILING_STEPS = 10_000
+MOST_PIXELS_FOR_A_CPU = 4e9
 CURVE_POINTS = 60
 
 Curve = tuple[float, ...]  # the mean loss over each equal share of the steps
@@ -45,7 +48,7 @@ def fit(
     label: str,
     retarget: Retarget | None = None,
     mixed_precision: bool = True,
-    curriculum: bool = False,
+    mixes: Sequence[Mix] = (FULL,),  # each for an equal share of the steps
 ) -> Curve:
     """Train `net` in place. A run that finds its `state_file` goes on to the same result."""
     place = here()
@@ -54,9 +57,14 @@ def fit(
     losses = torch.zeros(schedule.steps, device=place.device)
     state = State(state_file, net, optimizers, losses)
     first = state.resume()
+    if place.device.type == "cpu" and schedule.pixels / place.processes > MOST_PIXELS_FOR_A_CPU:
+        say(
+            f"{label} takes hours on a CPU with this schedule. For a shorter one, "
+            f"give --steps, or a --recipe from {shipped('recipes') / 'cpu'}."
+        )
     objective = Objective(net, schedule)
     take_step = _step(objective, optimizers, schedule, mixed_precision)
-    drawn = batches(examples, schedule, first, curriculum=curriculum)
+    drawn = batches(examples, schedule, first, mixes)
     saved, recent = time.monotonic(), 0.0
     steps = progress(range(first, schedule.steps), label, lambda: f" (loss {recent:.3f})")
     with objective.watching_samplers(), torch.backends.cudnn.flags(True, benchmark=True):

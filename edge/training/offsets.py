@@ -38,6 +38,12 @@ class Offsets:
         return max((np.abs(a - b).sum((1, 2)).mean() / 2 for a, b in unlike), default=None)
 
     @property
+    def at_bound(self) -> float:
+        """The share of the offsets whose dx or dy is as large as it may be."""
+        inside = [each[:, 1:-1, 1:-1].sum((1, 2)) for each in self.histograms.values()]
+        return 1 - float(np.mean(inside))
+
+    @property
     def collapse(self) -> str | None:
         if self.spread < LEAST_SPREAD:
             symptom = f"move by only {self.spread:.2f} px from place to place"

@@ -4,20 +4,37 @@ from pathlib import Path
 
 import torch
 
+from edge.data.defects import CURRICULUM
 from edge.data.examples import Examples
 from edge.nets.checkpoints import Checkpoint
 from edge.nets.mobile import MobileNet
-from edge.recipe import TeacherRecipe
+from edge.nets.shape import Shape
+from edge.recipe import Schedule, TeacherRecipe
+from edge.training.batches import Retarget
 from edge.training.loop import Trained, fit
 from edge.training.whitening import whitened
 
 
 def train_teacher(recipe: TeacherRecipe, examples: Examples, state_file: Path) -> Trained:
+    return train_new(
+        recipe.network, recipe.train, examples, state_file, label="Training the teacher"
+    )
+
+
+def train_new(
+    shape: Shape,
+    schedule: Schedule,
+    examples: Examples,
+    state_file: Path,
+    *,
+    label: str,
+    retarget: Retarget | None = None,
+) -> Trained:
     with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(recipe.train.seed)
-        net = MobileNet(recipe.network)
+        torch.manual_seed(schedule.seed)
+        net = MobileNet(shape)
     with whitened(net.stem, examples, fresh=True):
         curve = fit(
-            net, examples, recipe.train, state_file, label="Training the teacher", curriculum=True
+            net, examples, schedule, state_file, label=label, retarget=retarget, mixes=CURRICULUM
         )
     return Trained(Checkpoint.of(net), curve)

@@ -1,5 +1,7 @@
+import pytest
 import torch
 
+from edge.compress.calibrate import calibrate, refit
 from edge.compress.quantize import prepare
 from edge.nets.layers import LEVEL
 from edge.nets.reference import reference_net
@@ -28,3 +30,17 @@ def test_a_zero_correction_leaves_every_level_as_it_was():
         checkpoint.weights[name].zero_()
     signal = (torch.arange(3 * 32 * 32).view(1, 3, 32, 32) % 256 - 128) * LEVEL
     assert torch.equal(reference_net(checkpoint)(signal), signal)
+
+
+def test_refitting_spends_no_range_on_a_channel_that_nothing_reads():
+    checkpoint, signal = tiny_checkpoint(), coffee_signal()
+    net, name = checkpoint.network(), "levels.0.encoder.0.spatial.point"
+    block = net.levels[0].encoder[0]
+    block.spatial.weight.data[0] *= 5
+    for reader in (block.gate, block.value):
+        reader.weight.data[:, 0] = 0
+    plain = calibrate(net, signal)
+    fitted = refit(net, plain, [(signal, signal)] * 2)
+    assert fitted[name].scale < 0.7 * plain[name].scale
+    assert fitted["head.conv.point"].scale == pytest.approx(LEVEL)
+    assert fitted["picture"] == plain["picture"]

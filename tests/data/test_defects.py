@@ -46,18 +46,17 @@ def test_moire_is_coloured_and_keeps_the_brightness():
     assert moire.mean().abs() < 0.003
 
 
-@pytest.mark.parametrize(("progress", "counts"), [(0, {0, 1}), (0.5, {0, 1, 2}), (1, {0, 1, 2, 3})])
-def test_defects_combine_as_training_goes_on(progress, counts, monkeypatch):
+@pytest.mark.parametrize(("third", "counts"), [(0, {0, 1}), (1, {0, 1, 2}), (2, {0, 1, 2, 3})])
+def test_defects_combine_as_training_goes_on(third, counts, monkeypatch):
     monkeypatch.setattr(defects, "DEFECTS", dict.fromkeys(DEFECTS, lambda x, _: x + 1 / 255))
     monkeypatch.setattr(defects, "COMPRESSED_SHARE", 0)
-    marked, _ = degrade(torch.zeros(300, 3, 1, 1), Chance(0), progress)
+    marked, _ = degrade(torch.zeros(300, 3, 1, 1), Chance(0), defects.CURRICULUM[third])
     assert set(marked.flatten().tolist()) == counts
 
 
-def test_a_clean_sample_is_its_own_target_even_when_compressed(monkeypatch):
-    monkeypatch.setattr(defects, "AT_ONCE", [(1, 0, 0, 0)] * 3)
+def test_a_clean_sample_is_its_own_target_even_when_compressed():
     clean = Chance(0).uniform(0, 1, 30, 3, 24, 24)
-    inputs, targets = degrade(clean, Chance(0), 1)
+    inputs, targets = degrade(clean, Chance(0), defects.FULL._replace(at_once=(1, 0, 0, 0)))
     assert torch.equal(inputs, targets)
     assert 0 < ((targets - clean * 255).abs().amax((1, 2, 3)) > 1).sum() < 20
 

@@ -1,6 +1,7 @@
 import shutil
 
 import pytest
+import skimage.data
 from PIL import Image
 
 from edge.data.examples import Examples
@@ -27,7 +28,10 @@ def test_pairs_are_matched_by_name(tmp_path):
     [
         ([], "holds no photos"),
         (["train/input/a.png", "train/target/a.png"], "holds no photos"),
-        (["input/a.png"], "needs both"),
+        (["input/a.png"], "inputs alone.*--teacher"),
+        (["gt/a.png"], "needs both"),
+        (["lq/a.png", "noisy/a.png", "gt/a.png"], "could both be the inputs"),
+        (["lq/x1.png", "lq/x2.png", "gt/y2.png", "gt/y3.png"], r"no partner.*x1\.png.*y3\.png"),
         (["input/a.png", "target/b.png"], r"no partner.*a\.png"),
         (["input/a.png", "input/a.jpg", "target/a.png"], "share a name"),
         (["a.png"], "at least two"),
@@ -35,7 +39,7 @@ def test_pairs_are_matched_by_name(tmp_path):
 )
 def test_an_unusable_folder_is_explained(names, message, tmp_path):
     with pytest.raises(UsageError, match=message):
-        DataFolder(fill(tmp_path, dict.fromkeys(names, 0))).split()
+        Examples(DataFolder(fill(tmp_path, dict.fromkeys(names, 0))))
 
 
 def test_the_fingerprint_follows_content_and_not_place(photos, tmp_path):
@@ -55,3 +59,43 @@ def test_held_out_pairs_are_never_trained_on_and_small_ones_are_padded(tmp_path)
     assert (inputs - targets == 9).all()
     assert set(targets.unique().tolist()) == {1, 2, 3}
     assert [pair.target[0, 0, 0] for pair in examples.held_out] == [0]
+
+
+@pytest.mark.parametrize(
+    ("inputs", "targets"),
+    [
+        ("rain/rain-{:03}.png", "norain/norain-{:03}.png"),
+        ("rain/norain-{}x2.png", "norain/norain-{}.png"),
+        ("LQ/IMG_{:04}_noisy.png", "ground_truth/{}.BMP"),
+        ("rain-{:03}.png", "norain-{:03}.png"),
+    ],
+)
+def test_ordinary_sets_are_matched(inputs, targets, tmp_path):
+    numbers = (1, 2, 10, 11, 100)
+    fill(tmp_path, {side.format(n): n for side in (inputs, targets) for n in numbers})
+    (tmp_path / "Thumbs.db").touch()
+    assert {entry.paths for entry in DataFolder(tmp_path).entries} == {
+        (tmp_path / inputs.format(n), tmp_path / targets.format(n)) for n in numbers
+    }
+
+
+def test_every_faulty_pair_is_named_before_training(tmp_path):
+    fill(tmp_path, {f"{side}/{n}.png": 0 for side in ("input", "target") for n in range(5)})
+    Image.new("RGB", (9, 9)).save(tmp_path / "input/1.png")
+    (tmp_path / "target/3.png").write_text("<html>")
+    with pytest.raises(UsageError, match=r"(?s)1\.png and its target are 9x9.*3\.png is not"):
+        Examples(DataFolder(tmp_path)).batch(1, 32, 0)
+
+
+def test_a_misaligned_pair_is_named_and_left_out(tmp_path, monkeypatch):
+    photo, said = skimage.data.astronaut(), []
+    monkeypatch.setattr("edge.data.examples.say", said.append)
+    for side, shifts in (("input", (0, 0, 5, 0)), ("target", (0, 0, 0, 0))):
+        (tmp_path / side).mkdir()
+        for n, shift in enumerate(shifts):
+            Image.fromarray(photo[:128, 100 + shift : 228 + shift]).save(
+                tmp_path / side / f"{n}.png"
+            )
+    inputs, targets = Examples(DataFolder(tmp_path)).batch(32, 32, 0)
+    assert (inputs == targets).all()
+    assert "2.png (shifted by 5 px across" in said[0]

@@ -8,7 +8,7 @@ from PIL import Image
 
 from edge.data.chance import Chance
 from edge.data.lookalikes import render_lookalike
-from edge.data.pool import Pool
+from edge.data.pool import Shelf
 from edge.data.screens import render_screen
 
 sides = st.integers(1, 40)
@@ -19,9 +19,16 @@ def numbered(number, height, width):
     return np.stack(np.broadcast_arrays(number, *np.ogrid[:height, :width]), 2).astype(np.uint8)
 
 
+def pool_of(pictures):
+    shelf = Shelf(3)
+    numbers = list(map(shelf.add, pictures))
+    assert all(np.array_equal(shelf[number], pictures[number]) for number in numbers)
+    return shelf.pool([(1.0, numbers)])
+
+
 @given(st.lists(st.tuples(sides, sides), min_size=1, max_size=4), st.integers(0, 99))
 def test_a_crop_is_neighbouring_pixels_of_one_upright_picture(sizes, seed):
-    pool = Pool.of([numbered(n, *size) for n, size in enumerate(sizes)], [1.0] * len(sizes))
+    pool = pool_of([numbered(n, *size) for n, size in enumerate(sizes)])
     for number, rows, columns in pool.crops(6, 16, Chance(seed), turned=False):
         (only,) = number.unique().int()
         height, width = sizes[only]
@@ -31,7 +38,7 @@ def test_a_crop_is_neighbouring_pixels_of_one_upright_picture(sizes, seed):
 
 
 def test_crops_reach_every_pixel_every_way_up():
-    crops = Pool.of([numbered(0, 5, 6)], [1.0]).crops(400, 2, Chance(0), turned=True)
+    crops = pool_of([numbered(0, 5, 6)]).crops(400, 2, Chance(0), turned=True)
     assert len(crops.movedim(1, -1).flatten(0, 2).unique(dim=0)) == 30
     assert len((crops - crops[..., :1, :1]).unique(dim=0)) == 8
 
@@ -44,7 +51,7 @@ def test_the_seed_and_every_bit_of_it_decide_a_batch(examples):
 
 def test_rendered_pictures_have_detail_even_from_a_flat_dot():
     dot, random = Image.new("RGB", (1, 1), "grey"), Random(0)
-    rendered = [render_screen([dot], random) for _ in range(6)]
+    rendered = [render_screen(lambda: dot, random) for _ in range(6)]
     rendered += [render_lookalike(dot, random) for _ in range(3)]
     edges = [np.abs(np.diff(np.asarray(each, float), axis=1)).mean() for each in rendered]
     assert np.median(edges[:6]) > 1 < np.median(edges[6:])

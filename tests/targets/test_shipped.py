@@ -9,6 +9,7 @@ import pytest
 
 from edge.build import TIERS
 from edge.bundle.manifest import Manifest
+from edge.bundle.picture_checks import mean_psnr
 from edge.bundle.restorer import Restorer
 from edge.bundle.samples import sample_pairs
 from edge.targets import TARGETS
@@ -35,6 +36,7 @@ def test_each_tier_builds_and_gains_on_each_defect(tier, target, shipped_bundle)
     manifest = Manifest.read(bundle)
     assert {score.kind for score in manifest.scores} == {"rain", "banding", "moire"}
     assert all(score.file > score.input + 2 for score in manifest.scores)
+    assert not manifest.warnings
     assert any("coordinates" in check.name for check in manifest.checks)
     assert manifest.model.bytes < 1_000_000 or tier == "high"
     left = {row.op for row in manifest.placement if row.unit == "built-in kernel"}
@@ -82,17 +84,20 @@ def test_the_gpu_form_runs_on_the_gpu_alone(tmp_path):
 OLD_RUNTIME = """
 import sys, numpy, tflite_runtime.interpreter as lite
 run = lite.Interpreter(sys.argv[1]).get_signature_runner()
-numpy.save(sys.argv[2], run(picture=numpy.load(sys.argv[2]))["restored"])
+pictures = numpy.load(sys.argv[2])
+numpy.save(sys.argv[2], [run(picture=picture[None])["restored"][0] for picture in pictures])
 """
 
 
 @pytest.mark.parametrize("tier", TIERS)
 def test_tflite_runtime_2_14_agrees(tier, shipped_bundle, tmp_path):
     python = extra_environment(".venv-tflite-runtime") / "bin/python"
-    bundle, picture = shipped_bundle(tier, "tflite"), sample_pairs(256, 256, None)[0].input
-    np.save(tmp_path / "a.npy", picture[None])
+    bundle, pairs = shipped_bundle(tier, "tflite"), sample_pairs(256, 256, None)
+    pictures = np.stack([pair.input for pair in pairs])
+    np.save(tmp_path / "a.npy", pictures)
     subprocess.run(
         [python, "-c", OLD_RUNTIME, bundle / "model.tflite", tmp_path / "a.npy"], check=True
     )
-    old, new = np.load(tmp_path / "a.npy")[0].astype(int), Restorer(bundle)(picture).astype(int)
-    assert (old - new).std() < 0.1 * (new - picture).std()
+    old, new = np.load(tmp_path / "a.npy"), np.stack(list(map(Restorer(bundle), pictures)))
+    assert (old.astype(int) - new).std() < 0.1 * (new.astype(int) - pictures).std()
+    assert mean_psnr(pairs, old) == pytest.approx(mean_psnr(pairs, new), abs=0.05)

@@ -5,10 +5,14 @@ import onnxruntime
 from edge.targets.facts import Arrays, Session
 
 
-def load(path: Path, threads: int) -> Session:
+def open_session(path: Path, threads: int) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
-    session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+
+
+def load(path: Path, threads: int) -> Session:
+    session = open_session(path, threads)
     names = [end.name for end in session.get_inputs()]
 
     def run(arrays: Arrays) -> Arrays:

@@ -1,0 +1,39 @@
+"""Whether an input and its target show the same thing in the same place."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edge.data.photos import Pixels, centre
+
+SIDE = 256
+SMALLEST_SHIFT = 2
+FLAT = 4  # levels; a target with less contrast gives nothing to judge by
+DETAIL_CYCLES = 1 / 24  # per pixel; broader shading matches at any shift
+
+
+def misalignment(picture: Pixels, target: Pixels) -> str | None:
+    """What is plainly wrong, if anything. Defects, noise and exposure are not."""
+    step = max(min(target.shape[:2]) // 96, 1)
+    whole, wanted = (each[::step, ::step].mean(2) for each in (picture, target))
+    if wanted.std() < FLAT or min(wanted.shape) < 32:
+        return None
+    scores = _correlation(*(centre(each, SIDE).mean(2) for each in (picture, target)))
+    peak = np.array(np.unravel_index(scores.argmax(), scores.shape))
+    down, across = np.abs(
+        (peak + np.array(scores.shape) // 2) % scores.shape - np.array(scores.shape) // 2
+    )
+    best, in_place = scores.max(), scores[0, 0]
+    if max(down, across) >= SMALLEST_SHIFT and best > 0.35 and in_place < 0.7 * best:
+        return f"shifted by {across} px across and {down} px down or up"
+    if in_place < 0.1 and _correlation(whole, wanted)[0, 0] < 0.1:
+        return "another scene"
+    return None
+
+
+def _correlation(first: NDArray[np.float64], second: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Of their detail, from -1 to 1, at every shift."""
+    height, width = first.shape
+    window = np.outer(np.hanning(height), np.hanning(width))
+    fine = np.hypot(np.fft.fftfreq(height)[:, None], np.fft.fftfreq(width)) > DETAIL_CYCLES
+    a, b = (np.fft.fft2((each - each.mean()) * window) * fine for each in (first, second))
+    return np.fft.ifft2(a * b.conj()).real * a.size / (np.linalg.norm(a) * np.linalg.norm(b) + 1e-9)
