@@ -27,7 +27,7 @@ from edge.nets.checkpoints import Checkpoint
 from edge.nets.history import StageRecord
 from edge.nets.reference import reference
 from edge.quality import psnr_by_kind
-from edge.recipe import Recipe, TeacherRecipe, check_prunable
+from edge.recipe import Recipe, Schedule, TeacherRecipe, check_prunable
 from edge.settings import Settings
 from edge.teachers.given import GivenTeacher, open_teacher
 from edge.training.loop import Curve, Trained
