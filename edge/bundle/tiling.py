@@ -38,8 +38,13 @@ def restore_tiled(tiling: Tiling, restore: Callable[[Pixels], Pixels], picture: 
         restored = np.empty_like(band)
         for left, across in columns:
             piece = restore(band[:, left : left + tile[1]])
-            _lay(restored[:, left : left + tile[1]].swapaxes(0, 1), piece.swapaxes(0, 1), across)
-        _lay(result[top : top + tile[0]], restored[: height - top, :width], down)
+            _lay(
+                restored[:, left : left + tile[1]].swapaxes(0, 1),
+                piece.swapaxes(0, 1),
+                across,
+                tiling.overlap,
+            )
+        _lay(result[top : top + tile[0]], restored[: height - top, :width], down, tiling.overlap)
     return result
 
 
@@ -55,9 +60,14 @@ def _spans(length: int, tile: int, tiling: Tiling) -> list[tuple[int, int]]:
     return [(0, 0), *((start, before + tile - start) for before, start in pairwise(starts))]
 
 
-def _lay(canvas: Pixels, piece: Pixels, shared: int) -> None:
-    """Put `piece` over `canvas`, fading in along the first axis with a cosine ramp."""
-    ramp = (1 - np.cos(np.linspace(0, np.pi, shared, dtype=np.float32))) / 2
-    under = canvas[:shared].astype(np.float32)
-    canvas[:shared] = np.rint(under + (piece[:shared] - under) * ramp[:, None, None])
-    canvas[shared:] = piece[shared:]
+def _lay(canvas: Pixels, piece: Pixels, shared: int, overlap: int) -> None:
+    """Put `piece` over `canvas`, fading in along the first axis with a cosine ramp.
+
+    Where they share more than the overlap, the ramp is in the middle, far from both edges.
+    """
+    start = max(shared - overlap, 0) // 2
+    stop = start + min(shared, overlap)
+    ramp = (1 - np.cos(np.linspace(0, np.pi, stop - start, dtype=np.float32))) / 2
+    under = canvas[start:stop].astype(np.float32)
+    canvas[start:stop] = np.rint(under + (piece[start:stop] - under) * ramp[:, None, None])
+    canvas[stop:] = piece[stop:]

@@ -1,10 +1,12 @@
 """Where training runs: on a CPU or a GPU, alone or as one of `torchrun`'s processes."""
 
 import atexit
+import gc
 import os
 from collections.abc import Callable
 from datetime import timedelta
 from functools import cache
+from importlib import import_module
 from typing import NamedTuple, TypeVar, cast
 
 import torch
@@ -51,9 +53,16 @@ def here() -> Place:
         torch.cuda.set_device(device)
     if not distributed.is_torchelastic_launched():
         return Place(device, 0, 1)
+    # Imported later, it would keep the group alive, whose threads can then abort the exit.
+    import_module("torch.distributed.nn")
     distributed.init_process_group(timeout=PATIENCE)
-    atexit.register(distributed.destroy_process_group)
+    atexit.register(_leave)
     return Place(device, distributed.get_rank(), distributed.get_world_size())
+
+
+def _leave() -> None:
+    gc.collect()  # DDP's cycles hold the group too
+    distributed.destroy_process_group()
 
 
 def from_leader(work: Callable[[], T]) -> T:

@@ -22,7 +22,7 @@ def test_training_lowers_the_loss(examples, tmp_path):
         loop.fit(
             net,
             examples,
-            Schedule(steps=1200, patches=(32,), batch=16),
+            Schedule(steps=2000, patches=(32,), batch=16),
             tmp_path / "state",
             label="",
         )

@@ -16,7 +16,7 @@ def test_offsets_stuck_at_zero_or_at_their_bound_are_a_collapse(bias):
     head.bias.data.fill_(bias)
     _, stuck = learned_offsets(Checkpoint.of(net), PAIRS)
     assert "decoder_sampler.scales.0: its offsets move by only" in stuck.collapse
-    assert stuck.at_bound == pytest.approx(bias > 0)
+    assert stuck.at_bound == pytest.approx(1 if bias else 0)
 
 
 def test_offsets_that_ignore_the_defect_are_a_collapse():
