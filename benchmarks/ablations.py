@@ -1,8 +1,6 @@
 """What each part of the method gives, scored on exported files."""
 
-import os
 import tempfile
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from statistics import fmean
@@ -18,19 +16,18 @@ from benchmarks.exports import export_stock
 from benchmarks.variants import variants
 from edge import cli
 from edge.bundle.model import on_pixels
-from edge.bundle.tiling import OVERLAP, Tiling, restore_tiled
 from edge.compress.calibrate import post_training
 from edge.console import logged_to, progress
-from edge.data.photos import Pixels
+from edge.data.photos import Pixels, Restore, centre
 from edge.nets.checkpoints import Checkpoint
 from edge.nets.mobile import to_levels, to_signal
 from edge.pipeline import Pipeline
+from edge.quality import Pair
 from edge.recipe import read_recipe, shipped_recipe
 from edge.targets import TARGETS
 from edge.targets.lower import lower
 
 SIDE = 256
-Restore = Callable[[Pixels], Pixels]
 
 
 def _float_file(name: str, checkpoint: Checkpoint, folder: Path) -> Restore:
@@ -38,7 +35,7 @@ def _float_file(name: str, checkpoint: Checkpoint, folder: Path) -> Restore:
     path = contender.path(folder)
     path.parent.mkdir()
     export_stock(contender, checkpoint.network(), path)
-    session = TARGETS["onnx"].part("run").load(path, os.cpu_count())
+    session = TARGETS["onnx"].part("run").load(path, 1)
 
     def restore(tile: Pixels) -> Pixels:
         (signal,) = session.run([to_signal(tile.astype(np.float32).transpose(2, 0, 1)[None])])
@@ -52,7 +49,7 @@ def _int8_file(name: str, checkpoint: Checkpoint, folder: Path) -> Restore:
     plan, export = target.plans["cpu"], target.part("export")
     path.parent.mkdir()
     export.export_pictures(lower(checkpoint, plan, export.form(plan)), SIDE, SIDE, plan, path)
-    return on_pixels(target.part("run").load(path, os.cpu_count()), plan.picture)
+    return on_pixels(target.part("run").load(path, 1), plan.picture)
 
 
 def command(
@@ -65,7 +62,10 @@ def command(
     trained = {name: stage.result() for name, stage in variants(pipeline).items()}
     stages = pipeline.tier(mid)
     student, final, guarded = (stages[name].result() for name in ("distil", "quantize", "guard"))
-    pairs = list(synthetic(data / "photos/val"))
+    pairs = [
+        Pair(kind, centre(before, SIDE), centre(target, SIDE))
+        for kind, before, target in synthetic(data / "photos/val")
+    ]
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
         with logged_to(folder / "export.log"):
@@ -79,12 +79,12 @@ def command(
             for name, checkpoint in trained.items():
                 _int8_file(name, rounded(checkpoint), folder)
         timed = timing.milliseconds([Contender("tflite", name) for name in trained], folder, 1)
-    times = {contender.model: f"{ms:.1f} ms" for contender, ms in timed.items()}
+    first = next(iter(timed.values()))
+    times = {contender.model: f"{ms / first:.2f}" for contender, ms in timed.items()}
     kinds = list(dict.fromkeys(pair.kind for pair in pairs))
-    print("| | LiteRT |", " | ".join(kinds), "|\n|---|---:" + "|---:" * len(kinds) + "|")
-    tiling = Tiling(SIDE, SIDE, OVERLAP, mid.network.multiple)
+    print("| | Time |", " | ".join(kinds), "|\n|---|---:" + "|---:" * len(kinds) + "|")
     for name in progress(list(files), "Scoring"):
-        scored = scores(pairs, partial(restore_tiled, tiling, files[name]))
+        scored = scores(pairs, files[name])
         cells = (f"{fmean(scored[kind]):.2f}" for kind in kinds)
         print(f"| {name} | {times.get(name, '')} |", " | ".join(cells), "|", flush=True)
 
