@@ -64,7 +64,8 @@ def build(
         return []
     examples = pipeline.examples
     own = examples.held_out if examples and examples.paired else None
-    pairs, probes = sample_pairs(height, width, own), sample_pairs(PROBE_SIDE, PROBE_SIDE, own)
+    pairs = sample_pairs(height, width, own)
+    probes = pairs if height == width == PROBE_SIDE else sample_pairs(PROBE_SIDE, PROBE_SIDE, own)
     for name in tiers:
         settings = recipes[name].model_dump(exclude={"teacher"} if teacher else None)
         checkpoint = stages[name].result()

@@ -12,8 +12,8 @@ from edge.data.photos import Pixels
 OVERLAP = 32
 
 
-def overlap_for(height: int, width: int) -> int:
-    return min(OVERLAP, height // 4, width // 4)
+def overlap_for(height: int, width: int, wanted: int = OVERLAP) -> int:
+    return min(wanted, height // 4, width // 4)
 
 
 @dataclass(frozen=True)

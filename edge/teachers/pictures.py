@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from edge.bundle.tiling import Tiling, restore_tiled
+from edge.bundle.tiling import Tiling, overlap_for, restore_tiled
 from edge.data.photos import Pixels
 from edge.errors import UsageError
 
@@ -36,7 +36,7 @@ class ForeignModel:
             fixed or min(side + -side % MULTIPLE, TILE)
             for fixed, side in zip((self.height, self.width), picture.shape, strict=False)
         )
-        overlap = min(OVERLAP, height // 4, width // 4)
+        overlap = overlap_for(height, width, OVERLAP)
         return restore_tiled(Tiling(height, width, overlap, 16), self._tile, picture)
 
     def _tile(self, tile: Pixels) -> Pixels:
