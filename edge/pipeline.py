@@ -15,7 +15,7 @@ from typing import Literal, NamedTuple
 
 from filelock import FileLock
 
-from edge.compress.distil import distil, distil_foreign
+from edge.compress.distil import distil, distil_foreign, refine
 from edge.compress.prune import prune
 from edge.console import logged_to, say
 from edge.data.examples import Examples
@@ -77,7 +77,10 @@ class Pipeline:
         foreign = self.given if self.given and not self.given.checkpoint else None
         stages = self._taught(recipe, foreign) if foreign else self._pruned(recipe)
 
-        stages["quantize"] = self._rounded("quantize", stages["distil"], recipe.quantize)
+        student = stages["distil"]
+        if recipe.refine:
+            student = stages["refine"] = self._refined(student, recipe.refine)
+        stages["quantize"] = self._rounded("quantize", student, recipe.quantize)
         # Pairs say for themselves what is to be left alone.
         if recipe.guard and not (self.examples and self.examples.paired):
             stages["guard"] = self._rounded("guard", stages["quantize"], recipe.guard)
@@ -85,6 +88,12 @@ class Pipeline:
 
     def int8(self, recipe: Recipe) -> Stage:
         return [*self.tier(recipe).values()][-1]
+
+    def _refined(self, source: Stage, schedule: Schedule) -> Stage:
+        def run(examples: Examples, state_file: Path) -> Trained:
+            return refine(source.result(), schedule, examples, state_file)
+
+        return self._stage("refine", source, [schedule], schedule.steps, run)
 
     def _rounded(
         self, name: Literal["quantize", "guard"], source: Stage, schedule: Schedule

@@ -45,6 +45,7 @@ class Schedule(Settings):
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     loss: LossWeights = LossWeights()
     loss_floor_db: Annotated[float, Field(ge=10, le=100)] = FLOOR_DB
+    swap_share: Share = 0  # of the pairs, whose defect is laid on another picture
 
     @property
     def pixels(self) -> float:
@@ -79,6 +80,7 @@ class TierRecipe(Settings):
     network: Shape
     prune: Pruning = Pruning()
     distil: Distillation
+    refine: Schedule | None = None
     quantize: Schedule
     guard: Schedule | None = None
 
@@ -90,6 +92,7 @@ class Recipe(Settings):
     network: Shape
     prune: Pruning
     distil: Distillation
+    refine: Schedule | None = None
     quantize: Schedule
     guard: Schedule | None = None
 
@@ -107,6 +110,7 @@ class Recipe(Settings):
             network=self.network,
             prune=self.prune,
             distil=self.distil.lasting(steps),
+            refine=self.refine and shortened(self.refine),
             quantize=shortened(self.quantize),
             guard=self.guard and shortened(self.guard),
         )
@@ -125,7 +129,8 @@ def read_teacher_recipe(path: Path | None = None) -> TeacherRecipe:
 
 def read_recipe(path: Path) -> Recipe:
     tier = TierRecipe.from_toml(path)
-    _check_patches(path, tier.network, tier.distil)
+    for schedule in filter(None, (tier.distil, tier.refine)):
+        _check_patches(path, tier.network, schedule)
     for name, traced in (("quantize", tier.quantize), ("guard", tier.guard)):
         if traced is None:
             continue

@@ -12,7 +12,7 @@ from edge.data.photos import Restore
 from edge.nets.checkpoints import Checkpoint
 from edge.nets.mobile import to_levels, to_signal
 from edge.nets.shape import Shape
-from edge.recipe import Distillation
+from edge.recipe import Distillation, Schedule
 from edge.training.batches import Retarget
 from edge.training.loop import Trained, fit
 from edge.training.machines import here
@@ -32,6 +32,15 @@ def distil(
     with whitened(student.stem, examples, fresh=False):
         curve = fit(student, examples, settings, state_file, label="Distilling", retarget=retarget)
     return Trained(Checkpoint.of(student), curve)
+
+
+def refine(
+    student: Checkpoint, settings: Schedule, examples: Examples, state_file: Path
+) -> Trained:
+    net = student.network()
+    with whitened(net.stem, examples, fresh=False):
+        curve = fit(net, examples, settings, state_file, label="Refining")
+    return Trained(Checkpoint.of(net), curve)
 
 
 def distil_foreign(

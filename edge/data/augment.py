@@ -33,6 +33,13 @@ def shuffle_colours(pictures: Tensor, chance: Chance) -> Tensor:
     return pictures[torch.arange(count, device=pictures.device)[:, None], order]
 
 
+def swap_scenes(pairs: Tensor, scenes: Tensor, chance: Chance) -> None:
+    """Lay the defects of some pairs on `scenes`, so that a small set cannot be learnt by heart."""
+    chosen = chance.uniform(0, 1, len(pairs)).argsort()[: len(scenes)]
+    defects = pairs[chosen, :3] - pairs[chosen, 3:]
+    pairs[chosen] = torch.cat([(scenes + defects).clamp_(0, 255), scenes], 1)
+
+
 def add_streaks(pictures: Tensor, chance: Chance) -> Tensor:
     """Wood, brushed metal and the like: nearly periodic, as moiré is, and never steep like rain."""
     count = len(pictures)

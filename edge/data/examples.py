@@ -11,7 +11,7 @@ from torch import Tensor
 
 from edge.console import progress, say
 from edge.data.alignment import misalignment
-from edge.data.augment import add_streaks, shuffle_colours, vary
+from edge.data.augment import add_streaks, shuffle_colours, swap_scenes, vary
 from edge.data.chance import CPU, Chance
 from edge.data.defects import FULL, Mix, degrade, every_case
 from edge.data.filters import apply_to
@@ -90,7 +90,13 @@ class Examples:
         return pairs
 
     def batch(
-        self, count: int, patch: int, seed: int, mix: Mix = FULL, device: torch.device = CPU
+        self,
+        count: int,
+        patch: int,
+        seed: int,
+        mix: Mix = FULL,
+        device: torch.device = CPU,
+        swap_share: float = 0,
     ) -> tuple[Tensor, Tensor]:
         """Inputs and targets, [count, 3, patch, patch] in 0..255. The seed decides them."""
         if device not in self._pools:
@@ -99,6 +105,9 @@ class Examples:
         chance = Chance(Random(seed).getrandbits(63), device)
         crops = self._pools[device].crops(count, patch, chance, turned=not self.paired)
         if self.paired:
+            if swapped := round(count * swap_share):
+                others = self._pools[device].crops(swapped, patch, chance, turned=True)
+                swap_scenes(crops, others[:, 3:], chance)
             crops = shuffle_colours(crops, chance)
             return crops[:, :3], crops[:, 3:]
         crops /= 255

@@ -31,7 +31,8 @@ def batches(
             continue
         seed = (place.rank << 64) + (schedule.seed << 32) + steps.start
         mix = mixes[steps.start * len(mixes) // schedule.steps]
-        drawn = examples.batch(batch * len(steps), patch, seed, mix, place.device)
+        count = batch * len(steps)
+        drawn = examples.batch(count, patch, seed, mix, place.device, schedule.swap_share)
         signals, targets = (
             to_signal(levels).contiguous(memory_format=torch.channels_last).split(batch)
             for levels in drawn
