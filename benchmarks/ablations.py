@@ -18,9 +18,9 @@ from edge import cli
 from edge.bundle.model import on_pixels
 from edge.compress.calibrate import post_training
 from edge.console import logged_to, progress
-from edge.data.photos import Pixels, Restore, centre
+from edge.data.pixels import Pixels, Restore, centre
 from edge.nets.checkpoints import Checkpoint
-from edge.nets.mobile import to_levels, to_signal
+from edge.nets.network import to_levels, to_signal
 from edge.pipeline import Pipeline
 from edge.quality import Pair
 from edge.recipe import read_recipe, shipped_recipe

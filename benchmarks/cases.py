@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -12,7 +12,7 @@ from typer import Option
 
 from edge.data.defects import every_case
 from edge.data.folders import DataFolder
-from edge.data.photos import Pixels
+from edge.data.pixels import Pixels, Restore
 from edge.quality import Pair, psnr
 
 Sets = Annotated[Path, Option(help="A folder with photos/val, rain100l/test and moire-real.")]
@@ -52,7 +52,7 @@ def detail_psnr(picture: Pixels, target: Pixels) -> float:
     return 10 * math.log10(255**2 / np.square(error).mean())
 
 
-def scores(pairs: list[Pair], restore: Callable[[Pixels], Pixels]) -> dict[str, list[float]]:
+def scores(pairs: list[Pair], restore: Restore) -> dict[str, list[float]]:
     by_kind = defaultdict(list)
     for kind, before, target in pairs:
         after = restore(before)

@@ -11,8 +11,10 @@ from benchmarks.contender import Contender
 from edge.console import logged_to
 from edge.files import shipped
 from edge.nets.checkpoints import Checkpoint
-from edge.nets.mobile import MobileNet
+from edge.nets.families import new_network
 from edge.nets.nafnet import NAFNet
+from edge.nets.published import AsPublished
+from edge.nets.shape import NAFNetShape
 from edge.targets import TARGETS, Plan
 from edge.targets.lower import Form, Pictures, lower
 
@@ -30,7 +32,7 @@ def export(contender: Contender, folder: Path) -> None:
 
 def _baseline() -> nn.Module:
     torch.manual_seed(0)
-    net = NAFNet()
+    net = AsPublished(NAFNet(NAFNetShape()))
     for name, parameter in net.named_parameters():
         # Left at zero and one, converters fold these away, and whole blocks with them.
         if "norm" in name or name.endswith(("beta", "gamma")):
@@ -48,7 +50,7 @@ def _tier(contender: Contender, path: Path) -> None:
         return _float(contender, checkpoint, replace(plan, activations="float"), exporter, path)
     if contender.variant == "no sampling":
         shape = checkpoint.shape.model_copy(update={"sampling": "none"})
-        weights = {name: checkpoint.weights[name] for name in MobileNet(shape).state_dict()}
+        weights = {name: checkpoint.weights[name] for name in new_network(shape).state_dict()}
         checkpoint = replace(checkpoint, shape=shape, weights=weights)
     elif contender.variant != "shipped":
         plan = replace(plan, lowering=contender.variant)  # type: ignore[arg-type]

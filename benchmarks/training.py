@@ -10,12 +10,12 @@ import torch
 from typer import Option
 
 from edge import cli
-from edge.build import TIERS
 from edge.data.defects import FULL
 from edge.data.examples import Examples
 from edge.data.folders import DataFolder
-from edge.nets.mobile import MobileNet
+from edge.nets.families import new_network
 from edge.recipe import read_recipe, shipped_recipe
+from edge.tiers import TIERS
 from edge.training.batches import batches
 from edge.training.loop import fit
 
@@ -32,7 +32,7 @@ def command(data: Annotated[Path, Option(help="Clean photos.")]) -> None:
         recipe = read_recipe(shipped_recipe(f"cpu/{tier}"))
         schedule, started = recipe.distil.lasting(STEPS), time.perf_counter()
         with tempfile.TemporaryDirectory() as folder:
-            fit(MobileNet(recipe.network), examples, schedule, Path(folder, "state"), label=tier)
+            fit(new_network(recipe.network), examples, schedule, Path(folder, "state"), label=tier)
         trained = time.perf_counter()
         for _ in batches(examples, schedule, 0, [FULL]):
             pass

@@ -1,8 +1,8 @@
-from edge import build, cli, evaluate, restore, train
+from edge import build, cli, evaluate, profile, report, restore, train
 
 
 def main() -> None:
-    commands = (module.command for module in (build, restore, evaluate, train))
+    commands = (module.command for module in (build, restore, evaluate, train, profile, report))
     cli.run(*commands, summary="Image restoration for phones.")
 
 

@@ -1,18 +1,20 @@
 """Recipe to verified bundle."""
 
-import re
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from edge import cli
 from edge.console import logged_to, say
+from edge.device_options import Device, Runners, Serial, Team, Threads
 from edge.errors import UsageError
-from edge.targets import TARGETS, Target
+from edge.targets import TARGETS
+from edge.tiers import TIERS, choose
 
-TIERS = ("high", "mid", "low")
-SMALLEST_SIDE, LARGEST_SIDE, MOST_PIXELS = 8, 8192, 4096 * 4096
+if TYPE_CHECKING:
+    from edge.budget import Stopwatch
+    from edge.order import Order
 
 
 def build(
@@ -25,56 +27,81 @@ def build(
     accelerator: str | None = None,
     profile: str | None = None,
     teacher: Path | None = None,
+    as_is: bool = False,
     data: Path | None = None,
     steps: int | None = None,
+    max_latency: float | None = None,
+    device: str | None = None,
+    threads: int | None = None,
+    serial: str | None = None,
+    runner: list[Path] | None = None,
+    team: str | None = None,
 ) -> list[Path]:
     """Build each tier for each target, and return the bundles' folders."""
-    from edge.bundle.staging import check_destination
     from edge.device_profile import Profile, read_profile
+    from edge.order import Order, targets_named, width_and_height
     from edge.recipe import read_recipe, shipped_recipe
 
     defaults = read_profile(profile) if profile else Profile(target="coreml")
     accelerator = accelerator or defaults.accelerator
-    targets = _targets(target or defaults.target, accelerator)
-    width, height = _size(size or defaults.tile)
     tiers = choose("--tier", tier, TIERS)
     if recipe and len(tiers) > 1:
         raise UsageError("--recipe describes one tier. Name that tier, instead of --tier all.")
+    if as_is and (recipe or steps or max_latency):
+        raise UsageError("--as-is trains nothing. Leave out --recipe, --steps and --max-latency.")
+    if max_latency is None and defaults.max_latency_ms and not as_is:
+        # A phone's budget says nothing of this host.
+        if device or (data and defaults.device == "host"):
+            max_latency = defaults.max_latency_ms
+        elif data:
+            say(f"To search for the profile's latency budget, add --device {defaults.device}.")
+    if max_latency is None and (device or threads or serial or runner or team):
+        raise UsageError("A device is used only to search for a budget. Give --max-latency.")
+    targets = targets_named(target or defaults.target, accelerator)
+    installed = [each for each in targets if not each.missing]
+    missing = " ".join(filter(None, (each.missing for each in targets)))
+    if not installed:
+        raise UsageError(missing)
     recipes = {name: read_recipe(recipe or shipped_recipe(name)).lasting(steps) for name in tiers}
-    suffix = "" if accelerator == "cpu" else f"-{accelerator}"
-    bundles = {
-        (name, each.name): out / name / (each.name + suffix) for name in tiers for each in targets
-    }
-    for bundle in bundles.values():
-        check_destination(bundle)
-    log = out / "build.log"
-    log.write_bytes(b"")
+    order = Order(
+        {} if as_is else recipes,
+        installed,
+        accelerator,
+        *width_and_height(size or defaults.tile),
+        out,
+        teacher,
+        data,
+        max_latency,
+    )
+    stopwatch = None
+    if max_latency is not None:
+        from edge.budget import Stopwatch
+        from edge.bundle.manifest import Picture
+        from edge.devices import Connection, open_device
 
-    from edge.bundle.make import Source, make_bundle
-    from edge.bundle.samples import sample_pairs
-    from edge.pipeline import Pipeline
-    from edge.training.machines import here
-    from edge.training.offsets import PROBE_SIDE, learned_offsets
+        where = open_device(device or defaults.device, Connection(serial, runner or [], team))
+        picture = Picture.of(installed[0].plans[accelerator].picture, order.width, order.height)
+        threads = threads or defaults.threads
+        stopwatch = Stopwatch(where, installed[0].name, accelerator, picture, threads, order.log)
+    bundles = _make(order, stopwatch)
+    if missing:
+        raise UsageError(f"The other targets are built. {missing}")
+    return bundles
 
-    pipeline = Pipeline(data, teacher)
-    stages = {name: pipeline.int8(recipes[name]) for name in tiers}
-    if not here().leads:  # under torchrun, the others only help to train
-        for name in tiers:
-            stages[name].result()
-        return []
-    examples = pipeline.examples
-    own = examples.held_out if examples and examples.paired else None
-    pairs = sample_pairs(height, width, own)
-    probes = pairs if height == width == PROBE_SIDE else sample_pairs(PROBE_SIDE, PROBE_SIDE, own)
-    for name in tiers:
-        settings = recipes[name].model_dump(exclude={"teacher"} if teacher else None)
-        checkpoint = stages[name].result()
-        source = Source(name, checkpoint, settings, pairs, learned_offsets(checkpoint, probes))
-        for each in targets:
-            bundle = bundles[name, each.name]
-            say(f"Exporting and verifying {bundle} (converter output: {log})")
-            with logged_to(log):
-                manifest = make_bundle(source, each, accelerator, bundle)
+
+def _make(order: "Order", stopwatch: "Stopwatch | None") -> list[Path]:
+    order.check_destinations()
+
+    from edge.bundle.make import make_bundle
+    from edge.sources import sources
+
+    bundles = []
+    for source in sources(order, stopwatch):
+        for target in order.targets:
+            bundles.append(order.bundle(source.tier, target))
+            say(f"Exporting and verifying {bundles[-1]} (converter output: {order.log})")
+            with logged_to(order.log):
+                manifest = make_bundle(source, target, order.accelerator, bundles[-1])
             gains = ", ".join(f"{s.kind} {s.file - s.input:+.1f} dB" for s in manifest.scores)
             say(f"  {manifest.model.bytes / 1000:.0f} kB, {len(manifest.checks)} checks passed.")
             say(f"  Gain over the input: {gains}, by {manifest.scores[0].source}.")
@@ -82,37 +109,7 @@ def build(
                 say(f"  Not run on: {place}")
             for warning in manifest.warnings:
                 say(f"  {warning}")
-    return list(bundles.values())
-
-
-def choose(option: str, choice: str, known: tuple[str, ...]) -> tuple[str, ...]:
-    if choice not in (*known, "all"):
-        raise UsageError(f"{option} {choice} is unknown. Use {', '.join(known)} or all.")
-    return known if choice == "all" else (choice,)
-
-
-def _targets(choice: str, accelerator: str) -> list[Target]:
-    named = [TARGETS[name] for name in choose("--target", choice, tuple(TARGETS))]
-    if able := [target for target in named if accelerator in target.plans]:
-        for target in able:
-            target.require()
-        return able
-    offered = dict.fromkeys(name for target in named for name in target.plans)
-    raise UsageError(f"--target {choice} has no '{accelerator}' form. Use {' or '.join(offered)}.")
-
-
-def _size(text: str) -> tuple[int, int]:
-    match = re.fullmatch(r"\s*(\d{1,9})\s*[xX\N{MULTIPLICATION SIGN}]\s*(\d{1,9})\s*", text)
-    if not match:
-        raise UsageError(f"The size '{text}' is not WIDTHxHEIGHT, such as 1920x1080.")
-    width, height = map(int, match.groups())
-    sides_fit = min(width, height) >= SMALLEST_SIDE and max(width, height) <= LARGEST_SIDE
-    if not sides_fit or width * height > MOST_PIXELS:
-        raise UsageError(
-            f"The size {width}x{height} is out of range: sides are {SMALLEST_SIDE} to "
-            f"{LARGEST_SIDE}, and the area at most 4096x4096. Larger photos are tiled."
-        )
-    return width, height
+    return bundles
 
 
 def command(
@@ -125,32 +122,29 @@ def command(
     size: Annotated[str | None, Option(help="The model's WxH.", show_default="256x256")] = None,
     accelerator: Annotated[str | None, Option(help="cpu, gpu or npu.", show_default="cpu")] = None,
     profile: Annotated[
-        str | None, Option(help="A device class, which sets target, accelerator and size.")
+        str | None, Option(help="A device class, which sets target, accelerator, size and budget.")
     ] = None,
     teacher: Annotated[
         Path | None,
-        Option(help="A NAFNet or Restormer checkpoint, an .onnx model, or one from edge.train."),
+        Option(help="A NAFNet or Restormer checkpoint, an .onnx or .pt2, or one from edge.train."),
     ] = None,
+    as_is: Annotated[bool, Option("--as-is", help="Export the teacher uncompressed.")] = False,
     data: Annotated[
         Path | None,
         Option(help="Clean photos, pairs in input/ and target/, or input/ for a teacher to label."),
     ] = None,
     steps: Annotated[int | None, Option(min=1, help="Steps for each training stage.")] = None,
+    max_latency: Annotated[
+        float | None, Option(help="Search for the best network within these ms for one tile.")
+    ] = None,
+    device: Device = None,
+    threads: Threads = None,
+    serial: Serial = None,
+    runner: Runners = None,
+    team: Team = None,
 ) -> None:
     """Turn a recipe into a verified bundle."""
-    bundles = build(
-        tier,
-        target,
-        recipe=recipe,
-        out=out,
-        size=size,
-        accelerator=accelerator,
-        profile=profile,
-        teacher=teacher,
-        data=data,
-        steps=steps,
-    )
-    print(*bundles, sep="\n")
+    print(*build(**locals()), sep="\n")
 
 
 if __name__ == "__main__":

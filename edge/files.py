@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,6 +20,15 @@ def shipped(folder: str) -> Path:
 
 def cache_folder() -> Path:
     return Path(os.environ.get("EDGE_CACHE") or user_cache_path("edge-restore"))
+
+
+def check_writable(folder: Path) -> None:
+    """Before the long work."""
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(folder)) from None
 
 
 @contextmanager

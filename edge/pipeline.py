@@ -1,4 +1,4 @@
-"""From a recipe to an int8 checkpoint: teacher, prune, distil, quantize, guard.
+"""From a recipe to an int8 checkpoint: teacher, prune, distil, refine, quantize, guard.
 
 Each stage is keyed by a hash of its settings, its input's key and its data. A stage runs only if
 neither `models/` nor the cache holds its result.
@@ -9,7 +9,8 @@ import os
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from importlib import import_module
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -20,7 +21,7 @@ from edge.compress.prune import prune
 from edge.console import logged_to, say
 from edge.data.examples import Examples
 from edge.data.folders import DataFolder
-from edge.data.photos import Restore
+from edge.data.pixels import Restore
 from edge.errors import UsageError
 from edge.files import cache_folder, shipped
 from edge.nets.checkpoints import Checkpoint
@@ -29,7 +30,8 @@ from edge.nets.reference import reference
 from edge.quality import psnr_by_kind
 from edge.recipe import Recipe, Schedule, TeacherRecipe, check_prunable
 from edge.settings import Settings
-from edge.teachers.given import GivenTeacher, open_teacher
+from edge.teachers.given import GivenTeacher
+from edge.teachers.labels import remembered
 from edge.training.loop import Curve, Trained
 from edge.training.machines import from_leader, here
 from edge.training.teacher import train_teacher
@@ -54,17 +56,13 @@ class Origin(NamedTuple):
 
 
 class Pipeline:
-    def __init__(self, data: Path | None, teacher_file: Path | None = None) -> None:
+    def __init__(
+        self, data: Path | None, given: GivenTeacher | None = None, colours: int = 3
+    ) -> None:
         """Without `data`, the only results at hand are those of the shipped models' photos."""
-        folder = DataFolder(data) if data else None
-        self.given = open_teacher(teacher_file) if teacher_file else None
-        if self.given and not self.given.checkpoint and not folder:
-            raise UsageError(
-                f"{teacher_file} has to be distilled, which needs pictures like those it restores. "
-                "Give --data a folder of pairs in input/ and target/, or with input/ alone."
-            )
-        label = self.given.restore if self.given else None
-        self.examples = Examples(folder, label) if folder else None
+        self.given = given
+        label = remembered(given.restore, given.key) if given else None
+        self.examples = Examples(DataFolder(data, colours), label) if data else None
 
     def teacher(self, recipe: TeacherRecipe) -> Stage:
         def run(examples: Examples, state_file: Path) -> Trained:
@@ -74,9 +72,10 @@ class Pipeline:
 
     def tier(self, recipe: Recipe) -> dict[str, Stage]:
         """Every stage by name, none of them run yet. The last gives the int8 checkpoint."""
-        foreign = self.given if self.given and not self.given.checkpoint else None
-        stages = self._taught(recipe, foreign) if foreign else self._pruned(recipe)
-
+        if self.given and type(self.given.shape) is not type(recipe.network):
+            stages = self._taught(recipe, self.given)
+        else:
+            stages = self._pruned(recipe)
         student = stages["distil"]
         if recipe.refine:
             student = stages["refine"] = self._refined(student, recipe.refine)
@@ -100,30 +99,25 @@ class Pipeline:
     ) -> Stage:
         def run(examples: Examples, state_file: Path) -> Trained:
             with logged_to(Path(os.devnull)):  # torchao is slow and noisy to import
-                from edge.compress.quantize import guard, quantize
-
-            train = guard if name == "guard" else quantize
+                train = getattr(import_module("edge.compress.quantize"), name)
             return train(source.result(), schedule, examples, state_file)
 
         return self._stage(name, source, [schedule], schedule.steps, run)
 
     def _taught(self, recipe: Recipe, teacher: GivenTeacher) -> dict[str, Stage]:
-        def score() -> StageRecord:
-            return self._record("teacher", teacher.key, 0, teacher.parameters, teacher.restore)
-
         def run(examples: Examples, state_file: Path) -> Trained:
             return distil_foreign(
                 recipe.network, teacher.restore, recipe.distil, examples, state_file
             )
 
-        origin = Origin(teacher.key, lambda: (from_leader(score),))
+        origin = Origin(teacher.key, lambda: self.given_history)
         settings: list[Settings] = [recipe.network, recipe.distil]
         return {"distil": self._stage("distil", origin, settings, recipe.distil.steps, run)}
 
     def _pruned(self, recipe: Recipe) -> dict[str, Stage]:
         if self.given and (given := self.given.checkpoint):
             check_prunable(given.shape, recipe.network)
-            teacher = Stage(self.given.key, lambda: given)
+            teacher = Stage(self.given.key, lambda: replace(given, history=self.given_history))
         else:
             check_prunable(recipe.teacher.network, recipe.network)
             teacher = self.teacher(recipe.teacher)
@@ -158,8 +152,9 @@ class Pipeline:
             return self._shipped.get(key) or _cached(path)
 
         def store(trained: Trained, history: tuple[StageRecord, ...]) -> Checkpoint:
-            made, curve = trained
+            made, curve, sensitivities = trained
             record = self._record(name, key, steps, made.parameter_count, reference(made), curve)
+            record = record.model_copy(update={"sensitivities": sensitivities})
             made = replace(made, history=(*history, record))
             made.save(path)
             path.with_suffix(".state").unlink(missing_ok=True)
@@ -201,6 +196,17 @@ class Pipeline:
             input_psnr=psnr_by_kind(pairs, lambda picture: picture),
             losses=curve,
         )
+
+    @cached_property
+    def given_history(self) -> tuple[StageRecord, ...]:
+        """Ends with the teacher's score on the same pictures as the student's."""
+        given = self.given
+        assert given
+        history = given.checkpoint.history if given.checkpoint else ()
+        if history and history[-1].data == self._fingerprint:
+            return history
+        score = partial(self._record, "teacher", given.key, 0, given.parameters, given.restore)
+        return (*history, from_leader(score))
 
     @cached_property
     def _shipped(self) -> dict[str, Checkpoint]:

@@ -2,13 +2,13 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
 
-from edge.data.photos import Pixels
+from edge.data.pixels import Pixels, Restore
 
 _LUMA = np.array([65.481, 128.553, 24.966], np.float32) / 255  # BT.601, 16 to 235
 IDENTICAL_DB = 100.0  # stands for infinity, which JSON cannot hold
@@ -26,7 +26,7 @@ def psnr(picture: Pixels, target: Pixels, *, luma: bool = False) -> float:
     return min(10 * math.log10(255**2 / power), IDENTICAL_DB) if power else IDENTICAL_DB
 
 
-def psnr_by_kind(pairs: Iterable[Pair], restore: Callable[[Pixels], Pixels]) -> dict[str, float]:
+def psnr_by_kind(pairs: Iterable[Pair], restore: Restore) -> dict[str, float]:
     scores = defaultdict(list)
     for pair in pairs:
         scores[pair.kind].append(psnr(restore(pair.input), pair.target))

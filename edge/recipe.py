@@ -3,13 +3,13 @@
 import math
 from pathlib import Path
 from statistics import fmean
-from typing import Annotated, Self
+from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import Field, model_validator
 
 from edge.errors import UsageError
 from edge.files import shipped
-from edge.nets.shape import SMALLEST_SIDE, Shape
+from edge.nets.shape import SCALES, SMALLEST_SIDE, PublishedShape, Shape, ShapeField
 from edge.settings import Settings
 
 SMALL_BATCH = 8
@@ -59,8 +59,16 @@ class Schedule(Settings):
         return self.model_copy(update={"steps": steps, "batch": batch})
 
 
+AnySchedule = TypeVar("AnySchedule", bound=Schedule)
+
+
 class Distillation(Schedule):
     teacher_share: Share = 0.1  # of the steps; the rest learn from the targets alone
+
+
+class Quantizing(Schedule):
+    # What a NAFNet's or Restormer's int8 layers may lose together. The others stay in float.
+    tolerance_db: Annotated[float, Field(ge=0, le=100)] = 0.1
 
 
 class Pruning(Settings):
@@ -68,7 +76,7 @@ class Pruning(Settings):
 
 
 class TeacherRecipe(Settings):
-    network: Shape
+    network: ShapeField
     train: Schedule
 
     def lasting(self, steps: int | None) -> "TeacherRecipe":
@@ -77,11 +85,11 @@ class TeacherRecipe(Settings):
 
 class TierRecipe(Settings):
     teacher: str | None = None  # a teacher recipe, relative to this file; the shipped one if absent
-    network: Shape
+    network: ShapeField
     prune: Pruning = Pruning()
     distil: Distillation
     refine: Schedule | None = None
-    quantize: Schedule
+    quantize: Quantizing
     guard: Schedule | None = None
 
 
@@ -89,12 +97,19 @@ class Recipe(Settings):
     """A tier's recipe together with its teacher's."""
 
     teacher: TeacherRecipe
-    network: Shape
+    network: ShapeField
     prune: Pruning
     distil: Distillation
     refine: Schedule | None = None
-    quantize: Schedule
+    quantize: Quantizing
     guard: Schedule | None = None
+
+    def under(self, teacher: Shape | None) -> "Recipe":
+        """A NAFNet or Restormer keeps whatever of its teacher's shape the recipe leaves unsaid."""
+        if not isinstance(teacher, PublishedShape) or type(teacher) is not type(self.network):
+            return self
+        said = self.network.model_dump(exclude_unset=True)
+        return self.model_copy(update={"network": teacher.checked(dict(teacher) | said, "network")})
 
     def lasting(self, steps: int | None) -> "Recipe":
         """Train the teacher and the student for `steps` each, and shorten quantizing to match."""
@@ -102,7 +117,7 @@ class Recipe(Settings):
             return self
         share = min(steps / self.distil.steps, 1)
 
-        def shortened(schedule: Schedule) -> Schedule:
+        def shortened(schedule: AnySchedule) -> AnySchedule:
             return schedule.lasting(min(steps, math.ceil(share * schedule.steps)))
 
         return Recipe(
@@ -151,23 +166,32 @@ def _check_patches(path: Path, shape: Shape, schedule: Schedule) -> None:
 
 def check_prunable(teacher: Shape, student: Shape) -> None:
     """Pruning only removes, so the teacher must hold all that the student has."""
-    if len(student.widths) != len(teacher.widths) or student.block != teacher.block:
+    if student.architecture != teacher.architecture:
         raise UsageError(
-            f"The network needs the teacher's {len(teacher.widths)} levels and its "
-            f"'{teacher.block}' block. Change the network, or train a teacher like it."
+            f"A {student.architecture} network is pruned from one of its own kind, and the "
+            f"teacher recipe's is {teacher.architecture}. Give --teacher, or name another teacher."
         )
-    scales = {"none": 0, "nearest": 1, "bilinear": 1, "two-scale": 2}
-    for key, wanted, held in (
-        ("widths", student.widths, teacher.widths),
-        ("encoder", student.encoder, teacher.encoder),
-        ("middle", [student.middle], [teacher.middle]),
-        ("decoder", student.decoder, teacher.decoder),
-        ("expansion", student.hidden_widths, teacher.hidden_widths),
-        ("sampling", [scales[student.sampling]], [scales[teacher.sampling]]),
-        ("sampled_channels", [student.sampled_channels], [teacher.sampled_channels]),
-    ):
+    for key in student.FIXED:
+        if getattr(student, key) != getattr(teacher, key):
+            raise UsageError(
+                f"network.{key} must be the teacher's ({getattr(teacher, key)}). "
+                "Change the network, or train a teacher like it."
+            )
+    sampled = () if student.sampling == "none" else ("sampled_channels",)
+    for key in (*student.WIDTHS, *student.DEPTHS, "sampling", *sampled):
+        wanted, held = (_amounts(getattr(shape, key)) for shape in (student, teacher))
+        if len(wanted) != len(held):
+            raise UsageError(
+                f"network.{key} needs {len(held)} entries, one for each of the teacher's levels. "
+                "Change the network, or train a teacher like it."
+            )
         if any(mine > theirs for mine, theirs in zip(wanted, held, strict=True)):
+            key = key.replace("hidden_widths", "expansion")
             raise UsageError(
                 f"network.{key} = {getattr(student, key)} asks for more than the teacher has "
                 f"({getattr(teacher, key)}). Lower it, or train a larger teacher."
             )
+
+
+def _amounts(value: Any) -> tuple[float, ...]:
+    return value if isinstance(value, tuple) else (SCALES.get(value, value),)

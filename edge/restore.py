@@ -10,10 +10,11 @@ from typing import Annotated
 from typer import Argument, Option
 
 from edge import cli
-from edge.build import TIERS, build
+from edge.build import build
 from edge.console import progress, say
 from edge.errors import UsageError
 from edge.files import cache_folder, shipped
+from edge.tiers import TIERS
 
 TILE = "512x512"
 

@@ -1,6 +1,7 @@
 """The base of everything that users write or store, and how its mistakes are worded."""
 
 import difflib
+import json
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
@@ -32,6 +33,18 @@ class Settings(BaseModel):
         return cls.checked(values, path)
 
     @classmethod
+    def from_json(cls, path: Path, newest: int, remedy: str) -> Self:
+        """For what this program stored, with its `format`."""
+        try:
+            values = json.loads(path.read_bytes())
+            newer = values["format"] > newest
+        except (ValueError, KeyError, TypeError):
+            raise UsageError(f"{path} is damaged. {remedy}") from None
+        if newer:
+            raise UsageError(f"{path} is from a newer release. Upgrade to open it.")
+        return cls.checked(values, path)
+
+    @classmethod
     def _problems(cls, error: ValidationError) -> Iterator[str]:
         for problem in error.errors():
             place = problem["loc"]
@@ -50,8 +63,9 @@ class Settings(BaseModel):
 
     @classmethod
     def _keys_at(cls, place: tuple[int | str, ...]) -> list[str]:
-        section: Any = cls
+        sections: list[Any] = [cls]
         for key in place:
-            field = getattr(section, "model_fields", {}).get(key)
-            section = field and next(iter(get_args(field.annotation)), field.annotation)
-        return list(getattr(section, "model_fields", ()))
+            fields = (getattr(each, "model_fields", {}).get(key) for each in sections)
+            kinds = (field.annotation for field in fields if field)
+            sections = [each for kind in kinds for each in get_args(kind) or [kind]]
+        return list({key: 0 for each in sections for key in getattr(each, "model_fields", ())})

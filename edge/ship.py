@@ -6,8 +6,8 @@ from typing import Annotated
 from typer import Option
 
 from edge import cli
-from edge.build import TIERS, choose
 from edge.files import shipped
+from edge.tiers import TIERS, choose
 
 
 def command(
@@ -24,7 +24,7 @@ def command(
         stages = pipeline.tier(recipe)
         for file, stage in (
             ("teacher", stages["teacher"]),
-            (f"{name}-float", stages["distil"]),
+            (f"{name}-float", stages.get("refine", stages["distil"])),
             (name, pipeline.int8(recipe)),
         ):
             stage.result().save(shipped("models") / f"{file}.safetensors")

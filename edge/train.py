@@ -28,7 +28,7 @@ def train(
     from edge.training.machines import here
     from edge.training.offsets import learned_offsets
 
-    pipeline = Pipeline(data)
+    pipeline = Pipeline(data, colours=settings.network.colours)
     stage = pipeline.teacher(settings)
     if here().leads and out.exists() and Checkpoint.load(out).history[-1].key != stage.key:
         raise UsageError(f"{out} holds another teacher. Remove it, or choose another --out.")

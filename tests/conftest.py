@@ -1,7 +1,8 @@
-from functools import cache
+import os
 
 import pytest
 import skimage.data
+from filelock import FileLock
 from hypothesis import settings
 from PIL import Image
 
@@ -45,11 +46,14 @@ def recipe_file(tmp_path):
 
 @pytest.fixture(scope="session")
 def shipped_bundle(tmp_path_factory):
-    """Builds a shipped tier for a target, once in a run."""
-    out = tmp_path_factory.mktemp("build")
+    """Builds a shipped tier for a target, once for all the processes of a run."""
+    base = tmp_path_factory.getbasetemp()
+    out = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "shipped"
 
-    @cache
     def bundle(tier, target, accelerator="cpu"):
-        return build(tier, target, out=out, accelerator=accelerator)[0]
+        own = out / f"{tier}-{target}-{accelerator}"
+        with FileLock(own.with_suffix(".lock")):
+            made = [path.parent for path in own.glob("*/*/manifest.json")]
+            return (made or build(tier, target, out=own, accelerator=accelerator))[0]
 
     return bundle

@@ -1,6 +1,7 @@
 """Small networks, recipes and paths that several test files use."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -11,9 +12,11 @@ import torch
 
 from edge.compress.calibrate import calibrate
 from edge.nets.checkpoints import Checkpoint
+from edge.nets.families import new_network
 from edge.nets.history import StageRecord
-from edge.nets.mobile import MobileNet, to_signal
-from edge.nets.shape import Shape
+from edge.nets.mobile import MobileNet
+from edge.nets.network import to_signal
+from edge.nets.shape import MobileShape
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared" / "data"
@@ -54,7 +57,7 @@ batch = 2
 
 def tiny_shape(**changes):
     small = {"widths": (8, 8, 8), "encoder": (1, 0), "middle": 0, "decoder": (0, 0)}
-    return Shape(**small | changes)
+    return MobileShape(**small | changes)
 
 
 def lively_net(shape, seed=0):
@@ -66,6 +69,18 @@ def lively_net(shape, seed=0):
             parameter.data.normal_(0, 0.7)
         elif any(part in name for part in ("merge", "project", "head.conv")):
             parameter.data *= 10
+    return net
+
+
+def lively_published(shape):
+    """Random weights under which every block moves the picture by a few levels."""
+    torch.manual_seed(0)
+    net = new_network(shape).eval()
+    for name, parameter in net.named_parameters():
+        parameter.data += torch.randn_like(parameter) * (
+            0.5 if name.endswith(("beta", "gamma")) else 0.03
+        )
+        parameter.data *= 0.1 if name.startswith(net.ENDING) else 1
     return net
 
 
@@ -94,3 +109,20 @@ def extra_environment(name):
     if not (folder / "ready").exists():
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"run: make {name}/ready")
     return folder
+
+
+def software_gpu(folder):
+    """The variables under which LiteRT's accelerator finds it."""
+    vulkan = extra_environment(".venv-vulkan")
+    return os.environ | {
+        "VK_DRIVER_FILES": str(vulkan / "share/vulkan/icd.d/lvp_icd.x86_64.json"),
+        "LD_LIBRARY_PATH": str(vulkan / "lib"),
+        "XDG_RUNTIME_DIR": str(folder),
+    }
+
+
+def tool(name):
+    """An optional program that CI must have."""
+    if not (path := shutil.which(name)):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+    return path

@@ -2,13 +2,13 @@ import pytest
 import torch
 
 from edge import pipeline
-from edge.build import TIERS
 from edge.data.defects import FULL, GUARDED
 from edge.errors import UsageError
 from edge.files import shipped
 from edge.nets.checkpoints import Checkpoint
 from edge.pipeline import Pipeline
 from edge.recipe import read_recipe, shipped_recipe
+from edge.tiers import TIERS
 
 
 @pytest.fixture

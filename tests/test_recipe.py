@@ -1,10 +1,11 @@
 import pytest
 
-from edge.build import TIERS, _size, _targets
 from edge.device_profile import read_profile
 from edge.errors import UsageError
 from edge.files import shipped
+from edge.order import targets_named, width_and_height
 from edge.recipe import check_prunable, read_recipe, shipped_recipe
+from edge.tiers import TIERS
 
 
 @pytest.mark.parametrize(
@@ -39,8 +40,10 @@ def test_a_recipe_saved_on_windows_is_the_same(recipe_file):
 @pytest.mark.parametrize("path", sorted(shipped("profiles").iterdir()), ids=lambda path: path.stem)
 def test_each_shipped_profile_names_a_real_build(path):
     profile = read_profile(path.stem)
-    assert [each.name for each in _targets(profile.target, profile.accelerator)] == [profile.target]
-    assert min(_size(profile.tile)) >= 256
+    assert [each.name for each in targets_named(profile.target, profile.accelerator)] == [
+        profile.target
+    ]
+    assert min(width_and_height(profile.tile)) >= 256
 
 
 @pytest.mark.parametrize("tier", TIERS)

@@ -11,10 +11,12 @@ from torch.nn import functional as F
 
 from edge.bundle.file_checks import enforce
 from edge.bundle.manifest import Check
-from edge.data.photos import Pixels
+from edge.data.pixels import Pixels
 from edge.nets.checkpoints import Checkpoint
+from edge.nets.folded import Layer
 from edge.nets.layers import Upsample
-from edge.nets.mobile import GatedBlock, MobileNet, to_levels, to_signal
+from edge.nets.mobile import GatedBlock
+from edge.nets.network import Network, to_levels, to_signal
 from edge.nets.reference import reference_net
 from edge.nets.sampling import PREDICTOR_WIDTH, Sampler, Scale
 from edge.targets import Plan, Target
@@ -23,14 +25,15 @@ from edge.targets.lower import lower
 PROBE_HEIGHT, PROBE_WIDTH = 22, 39  # not square, and a third of it within reach of a border
 SAMPLING_LIMIT = 1e-3
 LAYER_LIMIT = 0.05  # of the layer's own spread
+LAYERS = (GatedBlock, Sampler, Upsample, Layer)
 
 
-def _samplers(net: MobileNet) -> dict[str, Sampler]:
+def _samplers(net: Network) -> dict[str, Sampler]:
     return {name: each for name, each in net.named_modules() if isinstance(each, Sampler)}
 
 
 class _SamplingAlone(nn.Module):
-    def __init__(self, net: MobileNet) -> None:
+    def __init__(self, net: Network) -> None:
         super().__init__()
         self.net = net
 
@@ -83,7 +86,7 @@ def _ties(sampler: Sampler, cues: Tensor) -> Tensor:
 
 
 class _EveryLayer(nn.Module):
-    def __init__(self, net: MobileNet) -> None:
+    def __init__(self, net: Network) -> None:
         super().__init__()
         self.net = net
         self.names: list[str] = []
@@ -97,7 +100,7 @@ class _EveryLayer(nn.Module):
         hooks = [
             layer.register_forward_hook(keep(name))
             for name, layer in self.net.named_modules()
-            if isinstance(layer, GatedBlock | Sampler | Upsample) or name.endswith(("stem", "down"))
+            if isinstance(layer, LAYERS) or name.endswith(("stem", "down"))
         ]
         self.net(to_signal(levels))
         for hook in hooks:
@@ -110,10 +113,11 @@ class _EveryLayer(nn.Module):
 def locate_difference(checkpoint: Checkpoint, target: Target, plan: Plan, picture: Pixels) -> str:
     """Export again with every layer as an output, and name the first that is off."""
     levels = torch.from_numpy(picture).float().permute(2, 0, 1)[None]
-    levels = F.interpolate(levels, (96, 128)).contiguous()
+    levels = F.interpolate(levels, (128, 192)).contiguous()
     form = target.part("export").form(plan)
     results, _ = _exported(_EveryLayer(lower(checkpoint, plan, form)), (levels,), target, plan)
     defined = _EveryLayer(reference_net(checkpoint, int8_activations=plan.activations == "int8"))
+    defined.net.fold()
     for wanted, result, name in zip(defined(levels), results, defined.names, strict=True):
         if not (result - wanted).square().mean().sqrt() <= LAYER_LIMIT * wanted.std():
             return f"The first layer that differs is {name}."

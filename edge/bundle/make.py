@@ -1,20 +1,23 @@
-"""From an int8 checkpoint to a verified bundle."""
+"""From a checkpoint to a verified bundle."""
 
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from edge.bundle.app_code import write_app_code
 from edge.bundle.file_checks import placement
-from edge.bundle.manifest import FORMAT, Manifest, ModelFile, Picture
-from edge.bundle.staging import staged
+from edge.bundle.manifest import FORMAT, PICTURES, Manifest, ModelFile, Picture, Search
+from edge.bundle.self_test import write_self_test
+from edge.bundle.staging import hashes_in, staged
 from edge.bundle.tiling import overlap_for
 from edge.bundle.verify import verify
 from edge.nets.checkpoints import Checkpoint
 from edge.quality import Pair
 from edge.reporting.bundle_page import bundle_page
+from edge.reporting.pages import shown_png
 from edge.targets import Target
-from edge.targets.lower import lower
+from edge.targets.lower import export_file
 from edge.training.offsets import Offsets
 
 
@@ -27,23 +30,16 @@ class Source:
     recipe: dict[str, Any]
     pairs: list[Pair]  # to check on; their size is the model's
     offsets: list[Offsets]
+    search: Search | None = None
 
 
 def make_bundle(source: Source, target: Target, accelerator: str, bundle: Path) -> Manifest:
-    plan, export = target.plans[accelerator], target.part("export")
+    plan, shape = target.plans[accelerator], source.checkpoint.shape
     height, width = source.pairs[0].input.shape[:2]
-    picture = Picture(
-        type=plan.picture,
-        layout=None if plan.picture == "image" else "NHWC",
-        name="picture",
-        width=width,
-        height=height,
-    )
+    picture, is_int8 = Picture.of(plan.picture, width, height), bool(source.checkpoint.grids)
     with staged(bundle) as folder:
         path = folder / target.file_name
-        export.export_pictures(
-            lower(source.checkpoint, plan, export.form(plan)), height, width, plan, path
-        )
+        export_file(source.checkpoint, target, plan, height, width, path)
         verdict = verify(path, source.checkpoint, target, plan, source.pairs)
         tools = ("edge-restore", "torch", "torchao", *target.libraries.values())
         manifest = Manifest(
@@ -54,10 +50,11 @@ def make_bundle(source: Source, target: Target, accelerator: str, bundle: Path) 
             model=ModelFile.of(path),
             input=picture,
             output=picture.model_copy(update={"name": "restored"}),
-            overlap=overlap_for(height, width),
-            alignment=source.checkpoint.shape.multiple,
-            lowering=plan.lowering,
-            activations=plan.activations,
+            overlap=overlap_for(height, width, shape.OVERLAP),
+            alignment=shape.multiple,
+            lowering="none" if shape.sampling == "none" else plan.lowering,
+            weights="int8" if is_int8 else "float",
+            activations=plan.activations if is_int8 else "float",
             recipe=source.recipe,
             weight_hash=source.checkpoint.weight_hash,
             stages=source.checkpoint.history,
@@ -68,8 +65,14 @@ def make_bundle(source: Source, target: Target, accelerator: str, bundle: Path) 
             checks=tuple(verdict.checks),
             not_run=("Any phone.", *verdict.not_run),
             warnings=tuple(each.collapse for each in source.offsets if each.collapse),
+            search=source.search,
         )
-        manifest.write(folder)
         page = bundle_page(manifest, source.pairs, verdict.outputs, source.offsets)
         (folder / "report.html").write_text(page, encoding="utf-8")
+        for name, shown in zip(PICTURES, (source.pairs[0].input, verdict.outputs[0]), strict=True):
+            (folder / name).write_bytes(shown_png(shown))
+        write_app_code(folder, manifest, target)
+        write_self_test(folder, manifest.tiling, verdict.restore_tile)
+        manifest = manifest.model_copy(update={"files": hashes_in(folder, but=path)})
+        manifest.write(folder)
     return manifest

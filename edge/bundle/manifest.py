@@ -1,8 +1,8 @@
 """`manifest.json`: what a bundle's model takes, how it was made, and what was checked."""
 
 import hashlib
-import json
 from pathlib import Path
+from statistics import fmean
 from typing import Any, Literal
 
 from pydantic import Field
@@ -11,9 +11,11 @@ from edge.bundle.tiling import Tiling
 from edge.errors import UsageError
 from edge.nets.history import StageRecord
 from edge.settings import Settings
+from edge.targets import TARGETS
 
-FORMAT = 2
+FORMAT = 3
 FILE_NAME = "manifest.json"
+PICTURES = ("before.png", "after.png")
 
 
 class Picture(Settings):
@@ -23,6 +25,11 @@ class Picture(Settings):
     colours: Literal["RGB"] = "RGB"
     width: int = Field(ge=1)
     height: int = Field(ge=1)
+
+    @classmethod
+    def of(cls, kind: Literal["uint8", "float32", "image"], width: int, height: int) -> "Picture":
+        layout: Literal["NHWC"] | None = None if kind == "image" else "NHWC"
+        return cls(name="picture", type=kind, layout=layout, width=width, height=height)
 
 
 class ModelFile(Settings):
@@ -61,6 +68,19 @@ class Score(Settings):
     source: str
 
 
+class Candidate(Settings):
+    network: str
+    ms: float
+    psnr: float  # on the held-out pictures, in PyTorch
+
+
+class Search(Settings):
+    budget_ms: float
+    device: str
+    trials: tuple[Candidate, ...]  # each after a short training
+    chosen: Candidate
+
+
 class Manifest(Settings):
     format: int
     tier: str
@@ -72,6 +92,7 @@ class Manifest(Settings):
     overlap: int = Field(ge=0)  # between tiles, each of which is the size of the input
     alignment: int = Field(8, ge=1)  # tiles start at multiples of it
     lowering: str
+    weights: Literal["int8", "float"] = "int8"
     activations: str
     recipe: dict[str, Any]
     weight_hash: str
@@ -83,6 +104,20 @@ class Manifest(Settings):
     checks: tuple[Check, ...]
     not_run: tuple[str, ...]  # where the file has not been run
     warnings: tuple[str, ...] = ()
+    search: Search | None = None
+    files: dict[str, str] = Field(default_factory=dict)  # the SHA-256 of all else that was built
+
+    @property
+    def gain_db(self) -> float:
+        return fmean(score.file - score.input for score in self.scores)
+
+    def model_file(self, bundle: Path) -> Path:
+        if self.target not in TARGETS:
+            raise UsageError(f"{bundle} is for '{self.target}', which this release lacks.")
+        path = bundle / TARGETS[self.target].file_name
+        if not path.exists() or ModelFile.of(path) != self.model:
+            raise UsageError(f"{path} is not the file that was verified. Build the bundle again.")
+        return path
 
     @property
     def tiling(self) -> Tiling:
@@ -99,11 +134,4 @@ class Manifest(Settings):
                 f"{bundle} is not a bundle: it has no {FILE_NAME}. "
                 "Give a folder that edge.build made, such as build/mid/tflite."
             )
-        try:
-            values = json.loads(path.read_bytes())
-            newer = values["format"] > FORMAT
-        except (ValueError, KeyError, TypeError):
-            raise UsageError(f"{path} is damaged. Build the bundle again.") from None
-        if newer:
-            raise UsageError(f"{bundle} is from a newer release. Upgrade to open it.")
-        return cls.checked(values, path)
+        return cls.from_json(path, FORMAT, "Build the bundle again.")

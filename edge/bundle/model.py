@@ -1,15 +1,13 @@
 """An exported file as a function of 8-bit pictures."""
 
-from collections.abc import Callable
-
 import numpy as np
 
-from edge.data.photos import Pixels
+from edge.data.pixels import Pixels, Restore
 from edge.errors import CheckFailed
 from edge.targets.facts import Session
 
 
-def on_pixels(session: Session, picture_type: str) -> Callable[[Pixels], Pixels]:
+def on_pixels(session: Session, picture_type: str) -> Restore:
     """For pictures of exactly the model's size."""
 
     def restore(picture: Pixels) -> Pixels:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge.bundle.manifest import Check, Score
-from edge.data.photos import Pixels
+from edge.data.pixels import Pixels
 from edge.quality import Pair, psnr
 
 Difference = NDArray[np.signedinteger[Any]]
@@ -43,6 +43,18 @@ def scores(pairs: list[Pair], qat: list[Pixels], file: list[Pixels], source: str
     ]
 
 
+def residual_error(inputs: list[Pixels], wanted: list[Pixels], got: list[Pixels]) -> float:
+    """The output is nearly the input, so a ruined correction can still leave it looking right."""
+
+    def from_wanted(pictures: list[Pixels]) -> float:
+        apart = (
+            np.subtract(*pair, dtype=np.float32) for pair in zip(pictures, wanted, strict=True)
+        )
+        return fmean(float(np.square(each).mean()) for each in apart) ** 0.5
+
+    return from_wanted(got) / max(from_wanted(inputs), SMALLEST_RESIDUAL)
+
+
 def parity(
     pairs: list[Pair], inputs: list[Pixels], wanted: list[Pixels], got: list[Pixels], source: str
 ) -> list[Check]:
@@ -54,13 +66,8 @@ def parity(
     def bias(errors: list[Difference]) -> float:
         return float(np.abs(np.mean([error.mean((0, 1)) for error in errors], 0)).max())
 
-    def rms(values: list[Difference]) -> float:
-        return fmean(float(np.square(each, dtype=np.float32).mean()) for each in values) ** 0.5
-
     errors = [mine.astype(np.int16) - theirs for mine, theirs in zip(got, wanted, strict=True)]
-    residuals = [out.astype(np.int16) - seen for out, seen in zip(wanted, inputs, strict=True)]
-    # The output is nearly the input, so a ruined correction can still leave it looking right.
-    share = rms(errors) / max(rms(residuals), SMALLEST_RESIDUAL)
+    share = residual_error(inputs, wanted, got)
     apart = abs(mean_psnr(pairs, got) - mean_psnr(pairs, wanted))
     return [
         check("PSNR against the same model in PyTorch", apart, "dB", SCORE_LIMIT_DB),

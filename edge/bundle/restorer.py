@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from edge.bundle.manifest import Manifest, ModelFile
+from edge.bundle.manifest import Manifest
 from edge.bundle.model import on_pixels
 from edge.bundle.tiling import restore_tiled
 from edge.console import logged_to
-from edge.data.photos import Pixels
+from edge.data.pixels import Pixels
 from edge.errors import UsageError
 from edge.targets import TARGETS
 
@@ -18,12 +18,8 @@ class Restorer:
     def __init__(self, bundle: Path | str, *, threads: int | None = None) -> None:
         bundle = Path(bundle)
         self.manifest = Manifest.read(bundle)
-        if self.manifest.target not in TARGETS:
-            raise UsageError(f"{bundle} is for '{self.manifest.target}', which this release lacks.")
-        target = TARGETS[self.manifest.target]
-        path = bundle / target.file_name
-        if not path.exists() or ModelFile.of(path) != self.manifest.model:
-            raise UsageError(f"{path} is not the file that was verified. Build the bundle again.")
+        path, target = self.manifest.model_file(bundle), TARGETS[self.manifest.target]
+        target.require_runtime()
         with logged_to(Path(os.devnull)):
             session = target.part("run").load(path, threads or min(os.cpu_count() or 1, 4))
         self.source: str = session.source

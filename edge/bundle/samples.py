@@ -8,7 +8,7 @@ import numpy as np
 import skimage.data
 
 from edge.data.defects import DEFECTS, with_defects
-from edge.data.photos import Pixels
+from edge.data.pixels import Pixels
 from edge.quality import Pair, psnr
 
 PHOTOS = ("coffee", "chelsea", "astronaut", "rocket")  # public domain or CC0
@@ -17,9 +17,11 @@ SCENE_SIDE = 256
 PLAIN_DB = 30  # the correction of a fainter defect is mostly rounding, so it would check little
 
 
-def sample_pairs(height: int, width: int, own: list[Pair] | None) -> list[Pair]:
+def sample_pairs(
+    height: int, width: int, own: list[Pair] | None, pixels: int | None = None
+) -> list[Pair]:
     """Pairs of exactly this size: from the user's `own`, or sample photos with each defect."""
-    wanted = min(math.ceil(PIXELS / (height * width)), 384)
+    wanted = min(math.ceil((pixels or PIXELS) / (height * width)), 384)
     scenes = cycle(own) if own else _synthetic(max(height, SCENE_SIDE), max(width, SCENE_SIDE))
     return [
         Pair(kind, *(_fit(picture, height, width, seed) for picture in pictures))

@@ -1,18 +1,15 @@
 """Pictures of any size through a model of one size."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
-from edge.data.photos import Pixels
-
-OVERLAP = 32
+from edge.data.pixels import Pixels, Restore
 
 
-def overlap_for(height: int, width: int, wanted: int = OVERLAP) -> int:
+def overlap_for(height: int, width: int, wanted: int) -> int:
     return min(wanted, height // 4, width // 4)
 
 
@@ -23,8 +20,11 @@ class Tiling:
     overlap: int
     alignment: int  # tiles start on the network's own grid, so that they agree where they overlap
 
+    def count(self, height: int, width: int) -> int:
+        return len(_spans(height, self.height, self)) * len(_spans(width, self.width, self))
 
-def restore_tiled(tiling: Tiling, restore: Callable[[Pixels], Pixels], picture: Pixels) -> Pixels:
+
+def restore_tiled(tiling: Tiling, restore: Restore, picture: Pixels) -> Pixels:
     """Works a row of tiles at a time, to bound memory."""
     height, width = picture.shape[:2]
     tile = (tiling.height, tiling.width)

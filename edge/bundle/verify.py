@@ -8,9 +8,9 @@ from edge.bundle.file_checks import enforce
 from edge.bundle.layer_checks import check_sampling, locate_difference
 from edge.bundle.manifest import Check, Score
 from edge.bundle.model import on_pixels
-from edge.data.photos import Pixels
+from edge.data.pixels import Pixels, Restore
 from edge.nets.checkpoints import Checkpoint
-from edge.nets.layers import Conv
+from edge.nets.int8 import int8_convolutions
 from edge.nets.reference import reference
 from edge.nets.sampling import Scale
 from edge.quality import Pair
@@ -25,6 +25,7 @@ class Verdict:
     inspection: Inspection
     outputs: list[Pixels]  # one for each pair
     not_run: list[str]
+    restore_tile: Restore
 
 
 def verify(
@@ -37,12 +38,14 @@ def verify(
     inputs = [pair.input for pair in pairs]
     inputs += map(picture_checks.darkened, inputs[: len(inputs) // 4 + 1])
     session = target.part("run").load(path, 1)
-    got = list(map(on_pixels(session, plan.picture), inputs))
+    restore_tile = on_pixels(session, plan.picture)
+    got = list(map(restore_tile, inputs))
+    float_activations = plan.activations != "int8" and checkpoint.grids
     qat = wanted = list(map(reference(checkpoint), inputs))
-    if plan.activations != "int8":
+    if float_activations:
         wanted = list(map(reference(checkpoint, int8_activations=False), inputs))
     compared = picture_checks.parity(pairs, inputs, wanted, got, session.source)
-    if plan.activations != "int8":
+    if float_activations:
         name, limit = "PSNR lost against the QAT model", picture_checks.SCORE_LIMIT_DB
         compared.append(picture_checks.loss(name, pairs, qat, got, limit, session.source))
     for check in compared:
@@ -60,18 +63,17 @@ def verify(
             name, limit = "PSNR lost on the GPU alone", picture_checks.GPU_LOSS_LIMIT_DB
             checks.append(enforce(picture_checks.loss(name, pairs, got, there, limit, gpu.source)))
     scores = picture_checks.scores(pairs, qat, got, session.source)
-    return Verdict(checks, scores, inspection, got[: len(pairs)], not_run)
+    return Verdict(checks, scores, inspection, got[: len(pairs)], not_run, restore_tile)
 
 
 def _check_graph(inspection: Inspection, checkpoint: Checkpoint, plan: Plan) -> list[Check]:
-    layers = list(checkpoint.network().modules())
-    scales, convolutions = (
-        sum(isinstance(each, kind) for each in layers) for kind in (Scale, Conv)
-    )
+    net = checkpoint.network()
+    scales = sum(isinstance(each, Scale) for each in net.modules())
+    convolutions = len(int8_convolutions(net, checkpoint.grids))
     checks = []
     if plan.has_coordinates and scales:
         checks.append(file_checks.check_coordinates(inspection.stored, scales))
-    if plan.delegate:
+    if plan.delegate and convolutions:
         checks.append(
             file_checks.check_int8_convolutions(inspection.placed, plan.delegate, convolutions)
         )

@@ -1,7 +1,6 @@
 """Choosing each point's int8 grid."""
 
 from contextlib import ExitStack
-from dataclasses import replace
 from functools import partial
 
 import torch
@@ -12,7 +11,7 @@ from edge.data.examples import Examples
 from edge.nets.checkpoints import Checkpoint
 from edge.nets.int8 import Grid, Grids, points
 from edge.nets.layers import GATE_STEP, LEVEL, Point
-from edge.nets.mobile import to_signal
+from edge.nets.network import to_signal
 from edge.training.losses import floored_error
 
 _FIXED = {"gate": Grid(GATE_STEP, 0), "picture": Grid(LEVEL, 0)}
@@ -21,9 +20,11 @@ PICTURES, PATCH = 96, 96
 
 
 def post_training(student: Checkpoint, examples: Examples, seed: int) -> Checkpoint:
-    """The same weights, with grids that suit the training data."""
+    """The same function, with grids that suit the training data."""
     levels, _ = examples.batch(PICTURES, PATCH, seed)
-    return replace(student, grids=calibrate(student.network(), to_signal(levels)))
+    net = student.network()
+    net.fold()
+    return Checkpoint.of(net, calibrate(net, to_signal(levels)))
 
 
 @torch.no_grad()
@@ -49,7 +50,10 @@ def refit(net: nn.Module, grids: Grids, batches: Batches) -> Grids:
 
     Clipping a value that hardly reaches the output is then cheap, and buys finer steps.
     """
-    fitted = {name: point for name, point in points(net).items() if point.kind not in _FIXED}
+    rounded = {name: point for name, point in points(net).items() if name in grids}
+    fitted = {name: point for name, point in rounded.items() if point.kind not in _FIXED}
+    if not fitted:
+        return grids
     spans = {name: (2 * low, 2 * high) for name in fitted for low, high in [grids[name].span]}
     counts = {name: torch.zeros(_BINS) for name in fitted}
     seen: dict[str, Tensor] = {}

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from edge.data.examples import Examples
-from edge.data.photos import Restore
+from edge.data.pixels import Restore
 from edge.nets.checkpoints import Checkpoint
-from edge.nets.mobile import to_levels, to_signal
+from edge.nets.network import to_levels, to_signal
 from edge.nets.shape import Shape
 from edge.recipe import Distillation, Schedule
 from edge.training.batches import Retarget
@@ -29,7 +29,7 @@ def distil(
 ) -> Trained:
     guide = teacher.network().to(here().device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     student, retarget = pruned.network(), _fading(guide, settings.teacher_share)
-    with whitened(student.stem, examples, fresh=False):
+    with whitened(student, examples, fresh=False):
         curve = fit(student, examples, settings, state_file, label="Distilling", retarget=retarget)
     return Trained(Checkpoint.of(student), curve)
 
@@ -38,7 +38,7 @@ def refine(
     student: Checkpoint, settings: Schedule, examples: Examples, state_file: Path
 ) -> Trained:
     net = student.network()
-    with whitened(net.stem, examples, fresh=False):
+    with whitened(net, examples, fresh=False):
         curve = fit(net, examples, settings, state_file, label="Refining")
     return Trained(Checkpoint.of(net), curve)
 

@@ -1,13 +1,15 @@
 """How much each channel and each block matters, measured on training batches."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 
-from edge.compress.groups import Group
 from edge.data.examples import Examples
-from edge.nets.mobile import to_signal
+from edge.nets.groups import Group
+from edge.nets.network import to_signal
 from edge.training.losses import log_mse
 
 Batches = Sequence[tuple[Tensor, Tensor]]  # input and target signals
@@ -31,9 +33,12 @@ def channel_importance(
             for (name, weight), gradient in zip(parameters.items(), gradients, strict=True)
         }
         for name, group in groups.items():
+            by_reader: dict[str, Tensor] = defaultdict(partial(torch.zeros, group.size))
             for axis in group.readers:
                 effect = effects[axis.parameter].movedim(axis.dimension, 0)
-                scores[name] += effect.reshape(axis.copies, group.size, -1).sum((0, 2)).square()
+                effect = effect[axis.start : axis.start + group.size * axis.run]
+                by_reader[axis.parameter] += effect.reshape(group.size, -1).sum(1)
+            scores[name] += sum(effect.square() for effect in by_reader.values())
     return scores
 
 

@@ -1,14 +1,16 @@
 """Structured pruning: drop the blocks, then the channels, that matter least."""
 
+from collections import defaultdict
+
 import torch
 from torch import Tensor, nn
 
-from edge.compress.groups import channel_groups
 from edge.compress.importance import Batches, channel_importance, draw, loss_without
 from edge.console import progress
 from edge.data.examples import Examples
 from edge.nets.checkpoints import Checkpoint
-from edge.nets.mobile import MobileNet
+from edge.nets.families import new_network
+from edge.nets.network import Network
 from edge.nets.shape import Shape
 from edge.recipe import Pruning
 
@@ -20,30 +22,34 @@ def prune(teacher: Checkpoint, shape: Shape, settings: Pruning, examples: Exampl
     return Checkpoint.of(prune_to(teacher.network(), shape, batches))
 
 
-def prune_to(net: MobileNet, shape: Shape, batches: Batches) -> MobileNet:
+def prune_to(net: Network, shape: Shape, batches: Batches) -> Network:
     """A new network of `shape`, from the best parts of `net`, which is used up."""
-    student = MobileNet(shape)
+    student = new_network(shape)
     _drop_blocks(net, student, batches)
-    groups, wanted = channel_groups(net), channel_groups(student)
+    groups, wanted = net.channel_groups(), student.channel_groups()
     scores = channel_importance(net, groups, batches)
-    weights: dict[str, Tensor] = dict(net.state_dict())
-    # The student's axes, because a student with one scale reads only the first scale's channels.
+    places: dict[tuple[str, int], list[Tensor]] = defaultdict(list)
     for name, group in wanted.items():
-        kept = scores[name].topk(group.size).indices.sort().values
-        for axis in group.writers + group.readers:
-            indices = axis.indices(kept, groups[name].size)
-            weights[axis.parameter] = weights[axis.parameter].index_select(axis.dimension, indices)
-    student.load_state_dict({name: weights[name] for name in student.state_dict()})
+        kept = scores[name].topk(group.size).indices
+        for axis in groups[name].writers + groups[name].readers:
+            places[axis.parameter, axis.dimension].append(axis.indices(kept))
+    weights, blank = dict(net.state_dict()), student.state_dict()
+    for (name, dimension), parts in places.items():
+        # Cut, because a student with one scale reads only the first scale's channels.
+        indices = torch.cat(parts).sort().values[: blank[name].shape[dimension]]
+        weights[name] = weights[name].index_select(dimension, indices)
+    student.load_state_dict({name: weights[name] for name in blank})
     return student
 
 
-def _drop_blocks(net: MobileNet, student: MobileNet, batches: Batches) -> None:
+def _drop_blocks(net: Network, student: Network, batches: Batches) -> None:
     """One at a time, since two blocks may each be spare only while the other stays."""
+    kept = {name: len(list(each.children())) for name, each in student.named_modules()}
     surplus = [
         blocks
         for name, blocks in net.named_modules()
-        if isinstance(blocks, nn.Sequential)
-        for _ in range(len(blocks) - len(list(student.get_submodule(name).children())))
+        if isinstance(blocks, nn.Sequential) and name in kept
+        for _ in range(len(blocks) - kept[name])
     ]
     for blocks in progress(surplus, "Pruning"):
         losses = [loss_without(net, blocks, index, batches) for index in range(len(blocks))]

@@ -4,6 +4,7 @@ The result is plain weights and one grid per named point, not a traced graph, so
 exported at any size and with any lowering of the sampler.
 """
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,26 +17,34 @@ from torchao.quantization.pt2e.quantizer.quantizer import Q_ANNOTATION_KEY
 
 from edge.compress.calibrate import post_training, refit
 from edge.compress.importance import draw
+from edge.compress.sensitivity import sensitivities, without_fragile
 from edge.data.defects import FULL, GUARDED, Mix
 from edge.data.examples import Examples
 from edge.nets.checkpoints import Checkpoint
-from edge.nets.int8 import Grid, Grids, weight_scales
-from edge.nets.layers import Conv
-from edge.nets.mobile import MobileNet
-from edge.recipe import Schedule
+from edge.nets.history import Sensitivity
+from edge.nets.int8 import Grid, Grids, int8_convolutions, weight_scales
+from edge.nets.network import Network
+from edge.recipe import Quantizing, Schedule
 from edge.training.loop import Curve, Trained, fit
 from edge.training.machines import from_leader, here
 
 REFIT_BATCHES, REFIT_BATCH, REFIT_PATCH = 48, 16, 96
+SENSITIVITY_BATCH = 32
 
 
 def quantize(
-    student: Checkpoint, settings: Schedule, examples: Examples, state_file: Path
+    student: Checkpoint, settings: Quantizing, examples: Examples, state_file: Path
 ) -> Trained:
-    calibrated = from_leader(lambda: post_training(student, examples, settings.seed))
+    def choose_grids() -> tuple[Checkpoint, tuple[Sensitivity, ...]]:
+        int8 = post_training(student, examples, settings.seed)
+        batches = draw(examples, 1, min(settings.steps, SENSITIVITY_BATCH), settings.patches[0])
+        measured = sensitivities(int8.network(), int8.grids, batches, settings.tolerance_db)
+        return replace(int8, grids=without_fragile(int8.grids, measured)), measured
+
+    calibrated, measured = from_leader(choose_grids)
     net, curve = _train_rounded(calibrated, settings, examples, state_file, "Quantizing", FULL)
     batches = draw(examples, min(settings.steps, REFIT_BATCHES), REFIT_BATCH, REFIT_PATCH)
-    return Trained(Checkpoint.of(net, refit(net, calibrated.grids, batches)), curve)
+    return Trained(Checkpoint.of(net, refit(net, calibrated.grids, batches)), curve, measured)
 
 
 def guard(int8: Checkpoint, settings: Schedule, examples: Examples, state_file: Path) -> Trained:
@@ -51,7 +60,7 @@ def _train_rounded(
     state_file: Path,
     label: str,
     mix: Mix,
-) -> tuple[MobileNet, Curve]:
+) -> tuple[Network, Curve]:
     net = start.network()
     prepared = prepare(net, start.grids, here().share_of(settings.batch), settings.patches[0])
     curve = fit(
@@ -61,7 +70,7 @@ def _train_rounded(
     return net.cpu(), curve
 
 
-def prepare(net: MobileNet, grids: Grids, batch: int, patch: int) -> fx.GraphModule:
+def prepare(net: Network, grids: Grids, batch: int, patch: int) -> fx.GraphModule:
     """The network with rounding in its forward pass, for batches of this one size."""
     device = here().device
     example = torch.zeros(batch, 3, patch, patch, device=device)
@@ -73,9 +82,9 @@ def prepare(net: MobileNet, grids: Grids, batch: int, patch: int) -> fx.GraphMod
 class _PointQuantizer(Quantizer):
     """Rounds at the network's points and nowhere else, which leaves the sampling in fp32."""
 
-    def __init__(self, net: MobileNet, grids: Grids) -> None:
+    def __init__(self, net: Network, grids: Grids) -> None:
         super().__init__()
-        self.modules, self.grids = dict(net.named_modules()), grids
+        self.convolutions, self.grids = int8_convolutions(net, grids), grids
 
     def annotate(self, model: fx.GraphModule) -> fx.GraphModule:
         for node in model.graph.nodes:
@@ -85,7 +94,7 @@ class _PointQuantizer(Quantizer):
             if owner in self.grids:
                 spec = _spec(_RoundToGrid.with_args(grid=self.grids[owner]))
                 annotation = QuantizationAnnotation(output_qspec=spec)
-            elif isinstance(self.modules.get(owner), Conv):
+            elif owner in self.convolutions:
                 annotation = QuantizationAnnotation({node.args[1]: _spec(_RoundWeight)})
             else:
                 continue
@@ -94,7 +103,7 @@ class _PointQuantizer(Quantizer):
         return model
 
     def validate(self, model: fx.GraphModule) -> None:
-        wanted = len(self.grids) + sum(isinstance(each, Conv) for each in self.modules.values())
+        wanted = len(self.grids) + len(self.convolutions)
         found = sum(Q_ANNOTATION_KEY in node.meta for node in model.graph.nodes)
         if found != wanted:
             raise RuntimeError(f"Annotated {found} of the network's {wanted} int8 tensors.")

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from edge.data.photos import Pixels, centre
+from edge.data.pixels import Pixels, centre
 
 SIDE = 256
 SMALLEST_SHIFT = 2

@@ -36,7 +36,7 @@ def shuffle_colours(pictures: Tensor, chance: Chance) -> Tensor:
 def swap_scenes(pairs: Tensor, scenes: Tensor, chance: Chance) -> None:
     """Lay the defects of some pairs on `scenes`, so that a small set cannot be learnt by heart."""
     chosen = chance.uniform(0, 1, len(pairs)).argsort()[: len(scenes)]
-    defects = pairs[chosen, :3] - pairs[chosen, 3:]
+    defects = torch.sub(*pairs[chosen].chunk(2, 1))
     pairs[chosen] = torch.cat([(scenes + defects).clamp_(0, 255), scenes], 1)
 
 

@@ -11,7 +11,7 @@ from edge.data.chance import Chance
 from edge.data.filters import Effect, apply_to
 from edge.data.jpeg import compress
 from edge.data.moire import add_moire
-from edge.data.photos import Pixels
+from edge.data.pixels import Pixels
 from edge.data.rain import add_rain
 from edge.quality import Pair
 

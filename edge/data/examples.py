@@ -18,7 +18,8 @@ from edge.data.filters import apply_to
 from edge.data.folders import DataFolder, Entry
 from edge.data.lookalikes import render_lookalike
 from edge.data.pairing import listed
-from edge.data.photos import Pixels, Restore, centre
+from edge.data.pixels import Pixels, Restore, centre
+from edge.data.planes import greyed
 from edge.data.pool import Pool, Shelf
 from edge.data.screens import render_screen
 from edge.errors import UsageError
@@ -43,7 +44,7 @@ class Examples:
             )
         self.data, self.paired = data, data.kind != "photos"
         self._label = label if data.kind == "inputs" else None
-        self._training, self._held_out = data.split()
+        self._training, self._held_out = data.split(_is_sound)
         self._pools: dict[torch.device, Pool] = {}
 
     def _read(self, entries: list[Entry]) -> Iterator[list[Pixels]]:
@@ -74,12 +75,14 @@ class Examples:
         read = self._read(self._training)
         if not self.paired:
             return _clean_pool(Image.fromarray(photo) for (photo,) in read)
-        shelf = Shelf(6)
+        shelf = Shelf(6 if self.data.colours == 1 else 2 * self.data.colours)
         numbers = [shelf.add(np.dstack(pair)) for pair in read]
         return shelf.pool([(len(numbers), numbers)])
 
     @cached_property
     def held_out(self) -> list[Pair]:
+        if not self._held_out:  # none is sound, and reading them says why
+            _ = self._pool
         pairs = []
         for seed, whole in enumerate(self._read(self._held_out)):
             pictures = [centre(picture, HELD_OUT_SIDE) for picture in whole]
@@ -87,6 +90,8 @@ class Examples:
                 pairs.append(Pair("teacher-labelled" if self._label else "pairs", *pictures))
             else:
                 pairs += every_case(pictures[0], seed)
+        if self.data.colours == 1:
+            return [Pair(kind, greyed(before), greyed(target)) for kind, before, target in pairs]
         return pairs
 
     def batch(
@@ -98,22 +103,37 @@ class Examples:
         device: torch.device = CPU,
         swap_share: float = 0,
     ) -> tuple[Tensor, Tensor]:
-        """Inputs and targets, [count, 3, patch, patch] in 0..255. The seed decides them."""
+        """Inputs and targets, [count, channels, patch, patch] in 0..255. The seed decides them."""
         if device not in self._pools:
             self._pools[device] = self._pool.to(device)
         # Hashed, because the CPU's generator reads only a seed's low 32 bits.
         chance = Chance(Random(seed).getrandbits(63), device)
-        crops = self._pools[device].crops(count, patch, chance, turned=not self.paired)
+        pool = self._pools[device]
+        crops = pool.crops(count, patch, chance, turned=not self.paired)
         if self.paired:
             if swapped := round(count * swap_share):
-                others = self._pools[device].crops(swapped, patch, chance, turned=True)
-                swap_scenes(crops, others[:, 3:], chance)
-            crops = shuffle_colours(crops, chance)
-            return crops[:, :3], crops[:, 3:]
-        crops /= 255
-        if mix.streaked:
-            apply_to(chance.coin(mix.streaked, count), add_streaks, crops, chance)
-        return degrade(vary(crops, chance), chance, mix)
+                scenes = pool.crops(swapped, patch, chance, turned=True).chunk(2, 1)[1]
+                swap_scenes(crops, scenes, chance)
+            crops = shuffle_colours(crops, chance) if self.data.colours == 3 else crops
+            inputs, targets = crops.chunk(2, 1)
+        else:
+            crops /= 255
+            if mix.streaked:
+                apply_to(chance.coin(mix.streaked, count), add_streaks, crops, chance)
+            inputs, targets = degrade(vary(crops, chance), chance, mix)
+        return (_grey(inputs), _grey(targets)) if self.data.colours == 1 else (inputs, targets)
+
+
+def _grey(levels: Tensor) -> Tensor:
+    return levels.mean(1, keepdim=True).round().expand_as(levels)
+
+
+def _is_sound(entry: Entry) -> bool:
+    try:
+        pictures = entry.read()
+    except UsageError:
+        return False
+    return len(pictures) == 1 or not misalignment(*pictures)
 
 
 def _clean_pool(photos: Iterable[Image.Image]) -> Pool:

@@ -1,14 +1,17 @@
 """What a `--data` folder holds: clean photos, pairs, or inputs for a teacher to label."""
 
 import hashlib
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import islice
 from pathlib import Path
 from typing import Literal
 
 from edge.data.pairing import INPUT_WORDS, TARGET_WORDS, match, sides_in_one_folder
-from edge.data.photos import Pixels, photos_in, read_pixels
+from edge.data.photos import SUFFIXES, photos_in, read_pixels
+from edge.data.pixels import Pixels
+from edge.data.planes import PLANE_SUFFIXES, read_planes
 from edge.errors import UsageError
 
 Kind = Literal["photos", "pairs", "inputs"]
@@ -17,9 +20,10 @@ Kind = Literal["photos", "pairs", "inputs"]
 @dataclass(frozen=True)
 class Entry:
     paths: tuple[Path, ...]  # one picture, or an input and its target
+    reader: Callable[[Path], Pixels]
 
     def read(self) -> list[Pixels]:
-        pictures = [read_pixels(path) for path in self.paths]
+        pictures = list(map(self.reader, self.paths))
         if pictures[0].shape != pictures[-1].shape:
             sizes = " and ".join(f"{each.shape[1]}x{each.shape[0]}" for each in pictures)
             raise UsageError(f"{self.paths[0]} and its target are {sizes}. A pair needs one size.")
@@ -27,12 +31,16 @@ class Entry:
 
 
 class DataFolder:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, colours: int = 3) -> None:
         if not folder.is_dir():
             raise UsageError(f"{folder} is not a folder. Give --data a folder of photos.")
-        self.folder = folder
-        self.kind, found = _contents(folder)
-        self.entries = [Entry(paths) for paths in found]
+        self.folder, self.colours, rgb = folder, colours, colours in (1, 3)
+        listing = partial(photos_in, suffixes=SUFFIXES if rgb else PLANE_SUFFIXES)
+        self.kind, found = _contents(folder, listing)
+        if not rgb and self.kind != "pairs":
+            raise UsageError(f"A network of {colours} channels needs pairs in input/ and target/.")
+        reader = read_pixels if rgb else partial(read_planes, count=colours)
+        self.entries = [Entry(paths, reader) for paths in found]
         if not self.entries:
             raise UsageError(
                 f"{folder} holds no photos. Put clean photos directly in it, "
@@ -48,24 +56,26 @@ class DataFolder:
                 digest.update(hashlib.file_digest(file, "sha256").digest())
         return digest.hexdigest()[:16]
 
-    def split(self) -> tuple[list[Entry], list[Entry]]:
+    def split(self, usable: Callable[[Entry], bool]) -> tuple[list[Entry], list[Entry]]:
         """Entries to train on, and those held out: one in twenty, and at most 16."""
         if len(self.entries) < 2:
             raise UsageError(f"{self.folder} needs at least two pictures: one is held out.")
-        held = self.entries[:: max(20, len(self.entries) // 16 + 1)]
+        step = max(20, len(self.entries) // 16 + 1)
+        runs = (self.entries[at : at + step] for at in range(0, len(self.entries), step))
+        held = [entry for run in runs for entry in islice(filter(usable, run), 1)]
         return [entry for entry in self.entries if entry not in held], held
 
 
-def _contents(folder: Path) -> tuple[Kind, list[tuple[Path, ...]]]:
+def _contents(
+    folder: Path, listing: Callable[[Path], list[Path]]
+) -> tuple[Kind, list[tuple[Path, ...]]]:
     inputs, targets = _side(folder, "input", INPUT_WORDS), _side(folder, "target", TARGET_WORDS)
     if inputs and targets:
-        return "pairs", [
-            *match(_named(inputs, photos_in(inputs)), _named(targets, photos_in(targets)))
-        ]
+        return "pairs", [*match(_named(inputs, listing(inputs)), _named(targets, listing(targets)))]
     # Photos in other sub-folders might be damaged ones, which must not be learned as clean.
-    loose = [path for path in photos_in(folder) if path.parent == folder]
+    loose = [path for path in listing(folder) if path.parent == folder]
     if inputs and (not loose or inputs.name.lower() == "input"):
-        return "inputs", [(path,) for path in photos_in(inputs)]
+        return "inputs", [(path,) for path in listing(inputs)]
     if targets and (not loose or targets.name.lower() == "target"):
         raise UsageError(f"{folder} needs both input/ and {targets.name}/ to hold pairs.")
     if sides := sides_in_one_folder(loose):

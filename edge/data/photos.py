@@ -2,7 +2,6 @@
 
 import io
 import warnings
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,14 +9,12 @@ from typing import Any
 
 import numpy as np
 import pillow_heif
-from numpy.typing import NDArray
 from PIL import Image, ImageCms, ImageOps
 
+from edge.data.pixels import Pixels
 from edge.errors import UsageError
 from edge.files import replacing
 
-Pixels = NDArray[np.uint8]  # [H, W, 3]
-Restore = Callable[[Pixels], Pixels]
 MOST_PIXELS = 256_000_000
 SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".webp", ".tif", ".tiff", ".bmp", ".heic", ".heif"})
 FORMATS = ["JPEG", "PNG", "WEBP", "TIFF", "BMP", "HEIF"]
@@ -48,12 +45,12 @@ pillow_heif.register_heif_opener()
 Image.MAX_IMAGE_PIXELS = MOST_PIXELS
 
 
-def photos_in(folder: Path) -> list[Path]:
+def photos_in(folder: Path, suffixes: frozenset[str] = SUFFIXES) -> list[Path]:
     """Every photo under `folder`, by name. Hidden files and folders are not photos."""
     return sorted(
         path
         for path in folder.rglob("*")
-        if path.suffix.lower() in SUFFIXES
+        if path.suffix.lower() in suffixes
         and path.is_file()
         and not any(part.startswith(".") for part in path.relative_to(folder).parts)
     )
@@ -138,8 +135,3 @@ class Photo:
 
 def read_pixels(path: Path) -> Pixels:
     return Photo.open(path).pixels
-
-
-def centre(picture: Pixels, side: int) -> Pixels:
-    top, left = (max(length - side, 0) // 2 for length in picture.shape[:2])
-    return picture[top : top + side, left : left + side].copy()

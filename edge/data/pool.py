@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from edge.data.chance import Chance
-from edge.data.photos import Pixels
+from edge.data.pixels import Pixels
 from edge.files import cache_folder
 
 MOST_BYTES_ON_DEVICE = 2 << 30

@@ -12,18 +12,19 @@ from torch import Tensor
 
 from edge.errors import UsageError
 from edge.files import replacing
+from edge.nets.families import new_network
 from edge.nets.history import StageRecord
 from edge.nets.int8 import Grid, Grids
-from edge.nets.mobile import MobileNet
-from edge.nets.shape import Shape
+from edge.nets.network import Network
+from edge.nets.shape import Shape, ShapeField
 from edge.settings import Settings
 
-FORMAT = 2
+FORMAT = 3
 
 
 class _Header(Settings):
     format: int
-    shape: Shape
+    shape: ShapeField
     grids: dict[str, Grid]
     history: tuple[StageRecord, ...]
 
@@ -32,20 +33,20 @@ class _Header(Settings):
 class Checkpoint:
     shape: Shape
     weights: dict[str, Tensor]
-    grids: Grids = field(default_factory=dict)  # empty until quantization
+    grids: Grids = field(default_factory=dict)  # empty until quantization, which also folds
     history: tuple[StageRecord, ...] = ()
 
     @classmethod
-    def of(cls, net: MobileNet, grids: Grids | None = None) -> "Checkpoint":
+    def of(cls, net: Network, grids: Grids | None = None) -> "Checkpoint":
         weights = {
             name: tensor.detach().cpu().clone(memory_format=torch.contiguous_format)
             for name, tensor in net.state_dict().items()
         }
         return cls(net.shape, weights, grids or {})
 
-    def network(self) -> MobileNet:
+    def network(self) -> Network:
         """A new float network with these weights."""
-        net = MobileNet(self.shape)
+        net = _blank(self.shape, self.grids)
         net.load_state_dict(self.weights)
         return net.eval()
 
@@ -77,12 +78,19 @@ class Checkpoint:
             raise UsageError(f"{path} is from a newer release. Upgrade to open it.")
         header = _Header.checked(values, path)
         with torch.device("meta"):
-            expected = MobileNet(header.shape).state_dict()
+            expected = _blank(header.shape, header.grids).state_dict()
         if _shapes(weights) != _shapes(expected):
             raise UsageError(f"{path} holds tensors that do not fit its own shape. Train it again.")
         if not all(tensor.isfinite().all() for tensor in weights.values()):
             raise UsageError(f"{path} holds NaN or infinite weights. Use an earlier checkpoint.")
         return cls(header.shape, weights, header.grids, header.history)
+
+
+def _blank(shape: Shape, grids: Grids) -> Network:
+    net = new_network(shape)
+    if grids:
+        net.fold()
+    return net
 
 
 def _shapes(weights: dict[str, Tensor]) -> dict[str, torch.Size]:

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.ao.quantization.fx import _decomposed  # noqa: F401  (registers the ops below)
 
-from edge.nets.layers import Conv, Point
-from edge.nets.shape import SMALLEST_SIDE
+from edge.nets.layers import LEVEL, Conv, Point
+from edge.nets.network import Network
 
 ops = torch.ops.quantized_decomposed
 # ONNX Runtime adds pairs of products in 16 bits on x86 without VNNI. 127 would saturate them.
@@ -28,6 +28,7 @@ class Grid(NamedTuple):
 
 
 Grids = dict[str, Grid]  # by the name of the point
+PICTURE_GRIDS: Grids = dict.fromkeys(("picture", "restored"), Grid(LEVEL, 0))
 
 
 class Round(nn.Module):
@@ -67,22 +68,30 @@ class RoundWeight(nn.Module):
         return ops.dequantize_per_channel(integers, *self._form())
 
 
-def round_weights(net: nn.Module, form: WeightForm) -> None:
-    for conv in [module for module in net.modules() if isinstance(module, Conv)]:
+def int8_convolutions(net: nn.Module, grids: Grids) -> dict[str, Conv]:
+    """A layer without grids stays in float."""
+    named = net.named_modules()
+    return {
+        name: each for name, each in named if isinstance(each, Conv) and f"{name}.point" in grids
+    }
+
+
+def round_weights(net: nn.Module, grids: Grids, form: WeightForm) -> None:
+    for conv in int8_convolutions(net, grids).values():
         rounding = RoundWeight(conv.weight, stored=form == "int8")
         conv.weight.data = rounding(conv.weight.detach())
         if form != "float":
             conv.rounded_weight = rounding
 
 
-def round_activations(net: nn.Module, grids: Grids) -> None:
-    for name in points(net):
-        net.set_submodule(name, Round(grids[name]))
+def round_activations(net: Network, grids: Grids) -> None:
+    for name, grid in grids.items():
+        net.set_submodule(name, Round(grid))
     _round_biases(net)
 
 
 @torch.no_grad()
-def _round_biases(net: nn.Module) -> None:
+def _round_biases(net: Network) -> None:
     """Runtimes hold a bias in int32, in steps of the input's scale times the weight's."""
     scales: dict[Tensor, float] = {}
 
@@ -98,9 +107,10 @@ def _round_biases(net: nn.Module) -> None:
         for module in net.modules():
             if isinstance(module, Round):
                 hooks.enter_context(module.register_forward_hook(remember))
-            elif isinstance(module, Conv):
+            elif isinstance(module, Conv) and isinstance(module.point, Round):
                 hooks.enter_context(module.register_forward_pre_hook(round_bias))
-        net(torch.zeros(1, 3, SMALLEST_SIDE, SMALLEST_SIDE))
+        side = net.shape.padded(1)
+        net(torch.zeros(1, 3, side, side))
 
 
 def points(net: nn.Module) -> dict[str, Point]:

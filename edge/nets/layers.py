@@ -8,6 +8,7 @@ from torch.nn import functional as F
 
 # The network sees (level - 128) * LEVEL, so that an 8-bit picture is exact in int8 and in fp16.
 LEVEL = 1 / 64
+WHITE = 255 * LEVEL
 GATE_STEP = 1 / 128
 
 PointKind = Literal["free", "gate", "picture", "correction"]

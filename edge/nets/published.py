@@ -2,12 +2,96 @@
 
 import re
 from collections.abc import Mapping
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from edge.nets.folded import Entered, Norm, fold_conv
+from edge.nets.groups import Coupling, Part
+from edge.nets.layers import WHITE
+from edge.nets.network import Network
+from edge.nets.sampling import Sampler
+from edge.nets.shape import NAFNetShape, RestormerShape, Shape
+
 Tensors = Mapping[str, Tensor]
+SAMPLING_LEVEL = 2  # a quarter of the picture's size
+SAMPLERS = ("encoder_sampler", "decoder_sampler")
+
+
+class Published(Network):
+    """Its tensors have the released checkpoints' names, until it is folded."""
+
+    STEM: ClassVar[str]
+    ENDING: ClassVar[str]
+
+    def __init__(self, shape: NAFNetShape | RestormerShape) -> None:
+        super().__init__(shape)
+        self.is_folded = False
+        self.encoder_sampler, self.decoder_sampler = (
+            nn.Identity()
+            if shape.sampling == "none"
+            else Sampler(shape.width << SAMPLING_LEVEL, shape)
+            for _ in SAMPLERS
+        )
+
+    @staticmethod
+    def shape_of(tensors: Tensors) -> Shape:
+        raise NotImplementedError
+
+    def residual(self, picture: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def fold_body(self) -> None:
+        raise NotImplementedError
+
+    def correction(self, signal: Tensor) -> Tensor:
+        """A grey network sees the brightness, and corrects every colour alike."""
+        picture = signal * (1 / WHITE) + 128 / 255
+        if self.is_folded:
+            return self.residual(picture)
+        if self.shape.colours == 1:
+            picture = picture.mean(1, keepdim=True)
+        return self.residual(picture) * WHITE
+
+    @torch.no_grad()
+    def fold(self) -> None:
+        if self.is_folded:
+            return
+        self.is_folded = True
+        self.fold_body()
+        for name in SAMPLERS:
+            if isinstance(sampler := self.get_submodule(name), Sampler):
+                self.set_submodule(name, Entered(sampler))
+        stem, ending = self.get_submodule(self.STEM), self.get_submodule(self.ENDING)
+        assert isinstance(stem, nn.Conv2d)
+        copies = 3 if self.shape.colours == 1 else 1
+        stem.weight = nn.Parameter(stem.weight.repeat(1, copies, 1, 1) / copies)
+        rows = torch.arange(self.shape.colours).repeat(copies)
+        last = fold_conv(ending, rows, scale=torch.tensor(WHITE), kind="correction")
+        self.set_submodule(self.ENDING, Entered(last))
+
+    def couple_samplers(self, coupling: Coupling, encoder: list[Part], decoder: list[Part]) -> None:
+        for name, stream in zip(SAMPLERS, (encoder, decoder), strict=True):
+            if isinstance(sampler := self.get_submodule(name), Sampler):
+                sampler.couple(coupling, name, stream)
+
+
+class AsPublished(nn.Module):
+    """Takes and returns [B, colours, H, W] in 0..1 at any size, as its authors' code does."""
+
+    def __init__(self, net: Network) -> None:
+        super().__init__()
+        assert isinstance(net, Published)
+        self.net = net
+
+    def forward(self, picture: Tensor) -> Tensor:
+        height, width = picture.shape[2:]
+        rows, columns = (-side % self.net.shape.multiple for side in (height, width))
+        if rows or columns:  # zeros would darken the border
+            picture = F.pad(picture, (0, columns, 0, rows), "reflect")
+        return (self.net.residual(picture) + picture)[..., :height, :width]
 
 
 class ChannelNorm(nn.Module):
@@ -20,17 +104,18 @@ class ChannelNorm(nn.Module):
         self.bias = nn.Parameter(torch.zeros(channels)) if bias else None
 
     def forward(self, x: Tensor) -> Tensor:
+        if self.bias is not None and x.stride(1) == 1:  # as in training, where one kernel does it
+            rows = x.permute(0, 2, 3, 1)
+            rows = F.layer_norm(rows, self.weight.shape, self.weight, self.bias, self.eps)
+            return rows.permute(0, 3, 1, 2)
         centred = x - x.mean(1, keepdim=True)
         spread = (centred.pow(2).mean(1, keepdim=True) + self.eps).sqrt()
         if self.bias is None:
             return self.weight.view(1, -1, 1, 1) * (x / spread)
         return self.weight.view(1, -1, 1, 1) * (centred / spread) + self.bias.view(1, -1, 1, 1)
 
-
-def reflected(picture: Tensor, multiple: int) -> Tensor:
-    """Padded at the bottom and right. Zeros would darken the border."""
-    rows, columns = (-side % multiple for side in picture.shape[2:])
-    return F.pad(picture, (0, columns, 0, rows), "reflect") if rows or columns else picture
+    def folded(self) -> Norm:
+        return Norm(self.eps, self.weight, self.bias)
 
 
 def count_of(tensors: Tensors, sequence: str) -> int:

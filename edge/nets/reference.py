@@ -1,22 +1,20 @@
 """A checkpoint as a function of 8-bit pictures, run in PyTorch."""
 
-from collections.abc import Callable
-
 import numpy as np
 import torch
 
-from edge.data.photos import Pixels
+from edge.data.pixels import Pixels, Restore
 from edge.nets.checkpoints import Checkpoint
 from edge.nets.int8 import round_activations, round_weights
-from edge.nets.mobile import MobileNet, to_levels, to_signal
+from edge.nets.network import Network, to_levels, to_signal
 from edge.nets.shape import Shape
 
 
-def reference_net(checkpoint: Checkpoint, *, int8_activations: bool = True) -> MobileNet:
+def reference_net(checkpoint: Checkpoint, *, int8_activations: bool = True) -> Network:
     """Float before quantization, and the QAT model after it."""
     net = checkpoint.network()
     if checkpoint.grids:
-        round_weights(net, "float")
+        round_weights(net, checkpoint.grids, "float")
         if int8_activations:
             round_activations(net, checkpoint.grids)
     return net
@@ -27,9 +25,7 @@ def pad_for(shape: Shape, picture: Pixels) -> Pixels:
     return np.pad(picture, ((0, rows), (0, columns), (0, 0)), "reflect")
 
 
-def reference(
-    checkpoint: Checkpoint, *, int8_activations: bool = True
-) -> Callable[[Pixels], Pixels]:
+def reference(checkpoint: Checkpoint, *, int8_activations: bool = True) -> Restore:
     net = reference_net(checkpoint, int8_activations=int8_activations)
 
     @torch.no_grad()

@@ -1,14 +1,19 @@
 """Restormer as published (Zamir et al., CVPR 2022), with the released checkpoints' tensor names."""
 
 from collections import OrderedDict
-from collections.abc import Sequence
 from functools import partial
+from itertools import product
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from edge.nets.published import ChannelNorm, Tensors, count_of, reflected
+from edge.nets.folded import Attending, Entered, Gated, conv_with, fold_conv
+from edge.nets.groups import Coupling, Part
+from edge.nets.layers import Conv, Upsample
+from edge.nets.published import SAMPLING_LEVEL, ChannelNorm, Published, Tensors, count_of
+from edge.nets.reductions import Reductions
+from edge.nets.shape import RestormerShape
 
 LEVELS = ("encoder_level1", "encoder_level2", "encoder_level3", "latent")
 
@@ -23,6 +28,13 @@ def _conv(
     return nn.Conv2d(inputs, outputs, side, padding=side // 2, groups=groups, bias=bias)
 
 
+def _around(index: int) -> tuple[str, ...]:
+    """The names of a level's way down, way up, reduction and decoder."""
+    level = index + 1
+    ways = f"down{level}_{level + 1}", f"up{level + 1}_{level}"
+    return *ways, f"reduce_chan_level{level}", f"decoder_level{level}"
+
+
 class ChannelAttention(nn.Module):
     """MDTA: channels attend to channels, so the cost grows only with the area."""
 
@@ -34,14 +46,12 @@ class ChannelAttention(nn.Module):
         self.project_out = _conv(width, width, 1, bias=bias)
 
     def forward(self, x: Tensor) -> Tensor:
-        stacked = self.qkv_dwconv(self.qkv(x)).flatten(2)
-        by_head = stacked.unflatten(1, (3, len(self.temperature), -1))
+        stacked = self.qkv_dwconv(self.qkv(x))
         # Sums over every pixel are too long for half precision.
         with torch.autocast(x.device.type, enabled=False):
-            queries, keys, values = by_head.float().unbind(1)
-            alike = F.normalize(queries, dim=-1) @ F.normalize(keys, dim=-1).mT
-            attended = (alike * self.temperature).softmax(-1) @ values
-        return self.project_out(attended.reshape(x.shape))
+            queries, keys, values = stacked.float().chunk(3, 1)
+            attended = Reductions().attend(queries, keys, values, self.temperature)
+        return self.project_out(attended)
 
 
 class GatedFeedForward(nn.Module):
@@ -57,82 +67,137 @@ class GatedFeedForward(nn.Module):
 
 
 class Block(nn.Module):
-    def __init__(self, width: int, heads: int, hidden: int, bias: bool, norm_bias: bool) -> None:
+    def __init__(self, width: int, heads: int, shape: RestormerShape) -> None:
         super().__init__()
-        self.norm1 = _named(body=ChannelNorm(width, 1e-5, bias=norm_bias))
-        self.attn = ChannelAttention(width, heads, bias)
-        self.norm2 = _named(body=ChannelNorm(width, 1e-5, bias=norm_bias))
-        self.ffn = GatedFeedForward(width, hidden, bias)
+        self.norms = [ChannelNorm(width, 1e-5, bias=shape.norm_bias) for _ in range(2)]
+        self.norm1 = _named(body=self.norms[0])
+        self.attn = ChannelAttention(width, heads, shape.bias)
+        self.norm2 = _named(body=self.norms[1])
+        self.ffn = GatedFeedForward(width, int(width * shape.expansion), shape.bias)
 
     def forward(self, x: Tensor) -> Tensor:
         x = x + self.attn(self.norm1(x))
         return x + self.ffn(self.norm2(x))
 
+    def folded(self) -> nn.Module:
+        attn, ffn, (first, second) = self.attn, self.ffn, (norm.folded() for norm in self.norms)
+        attending = Attending(first, [attn.qkv, attn.qkv_dwconv], 3, fold_conv(attn.project_out))
+        gated = Gated(second, [ffn.project_in, ffn.dwconv], 2, fold_conv(ffn.project_out))
+        return nn.Sequential(attending.at(attn.temperature), gated.gated_by(nn.GELU()))
 
-class Restormer(nn.Module):
-    """The defaults give the released shape."""
+    def couple(self, coupling: Coupling, name: str, stream: list[Part]) -> None:
+        count, width = len(self.attn.temperature), self.attn.qkv.in_channels
+        heads = [Part(f"{name}.head.{head}", width // count) for head in range(count)]
+        hidden = [Part(f"{name}.hidden", self.ffn.project_out.in_channels)]
+        for norm in ("norm1", "norm2"):
+            coupling.follow(f"{name}.{norm}.body", stream)
+        coupling.link(f"{name}.attn.qkv", stream, heads * 3)
+        coupling.follow(f"{name}.attn.qkv_dwconv", heads * 3)
+        coupling.link(f"{name}.attn.project_out", heads, stream)
+        coupling.link(f"{name}.ffn.project_in", stream, hidden * 2)
+        coupling.follow(f"{name}.ffn.dwconv", hidden * 2)
+        coupling.link(f"{name}.ffn.project_out", hidden, stream)
 
-    def __init__(
-        self,
-        width: int = 48,
-        blocks: Sequence[int] = (4, 6, 6, 8),
-        heads: Sequence[int] = (1, 2, 4, 8),
-        refinement: int = 4,
-        *,
-        colours: int = 3,
-        expansion: float = 2.66,
-        bias: bool = False,
-        norm_bias: bool = True,
-    ) -> None:
-        super().__init__()
-        self.colours = colours
-        conv = partial(_conv, bias=bias)
 
-        def stack(channels: int, count: int, heads: int) -> nn.Sequential:
-            settings = (channels, heads, int(channels * expansion), bias, norm_bias)
-            return nn.Sequential(*(Block(*settings) for _ in range(count)))
+class Restormer(Published):
+    STEM, ENDING = "patch_embed.proj", "output"
 
-        self.patch_embed = _named(proj=_conv(colours, width, 3))
+    def __init__(self, shape: RestormerShape) -> None:
+        super().__init__(shape)
+        self.width = width = shape.width
+        conv = partial(_conv, bias=shape.bias)
+
+        def stack(channels: int, count: int, index: int) -> nn.Sequential:
+            heads = shape.heads[index]
+            return nn.Sequential(*(Block(channels, heads, shape) for _ in range(count)))
+
+        self.patch_embed = _named(proj=_conv(shape.colours, width, 3))
         for index, name in enumerate(LEVELS):
-            self.add_module(name, stack(width << index, blocks[index], heads[index]))
-        for index, level in enumerate((1, 2, 3)):
+            self.add_module(name, stack(width << index, shape.blocks[index], index))
+        for index in range(3):
             channels = width << index
             down = nn.Sequential(_conv(channels, channels // 2, 3), nn.PixelUnshuffle(2))
             up = nn.Sequential(_conv(2 * channels, 4 * channels, 3), nn.PixelShuffle(2))
             # The top level keeps both halves of its concatenation.
             reduce = conv(2 * channels, channels, 1) if index else nn.Identity()
-            decoder = stack(max(channels, 2 * width), blocks[index], heads[index])
-            self.add_module(f"down{level}_{level + 1}", _named(body=down))
-            self.add_module(f"up{level + 1}_{level}", _named(body=up))
-            self.add_module(f"reduce_chan_level{level}", reduce)
-            self.add_module(f"decoder_level{level}", decoder)
-        self.refinement = stack(2 * width, refinement, heads[0])
-        self.output = conv(2 * width, colours, 3)
+            decoder = stack(max(channels, 2 * width), shape.blocks[index], index)
+            modules = _named(body=down), _named(body=up), reduce, decoder
+            for name, module in zip(_around(index), modules, strict=True):
+                self.add_module(name, module)
+        self.refinement = stack(2 * width, shape.refinement, 0)
+        self.output = conv(2 * width, shape.colours, 3)
 
-    @classmethod
-    def fitting(cls, tensors: Tensors) -> "Restormer":
+    @staticmethod
+    def shape_of(tensors: Tensors) -> RestormerShape:
         width, colours = tensors["patch_embed.proj.weight"].shape[:2]
         deepest, hidden = tensors["latent.0.ffn.project_out.weight"].shape[:2]
-        return cls(
-            width,
-            [count_of(tensors, level) for level in LEVELS],
-            [len(tensors[f"{level}.0.attn.temperature"]) for level in LEVELS],
-            count_of(tensors, "refinement"),
-            colours=colours,
-            expansion=(hidden + 0.5) / deepest,  # rounds down to each level's own
-            bias="output.bias" in tensors,
-            norm_bias="latent.0.norm1.body.bias" in tensors,
+        usual = RestormerShape().expansion
+        return RestormerShape.model_validate(
+            {
+                "width": width,
+                "blocks": [count_of(tensors, level) for level in LEVELS],
+                "heads": [len(tensors.get(f"{level}.0.attn.temperature", [1])) for level in LEVELS],
+                "refinement": count_of(tensors, "refinement"),
+                "colours": colours,
+                # Either rounds down to each level's own.
+                "expansion": usual if int(deepest * usual) == hidden else (hidden + 0.5) / deepest,
+                "bias": "output.bias" in tensors,
+                "norm_bias": "latent.0.norm1.body.bias" in tensors,
+            }
         )
 
-    def forward(self, picture: Tensor) -> Tensor:
-        height, width = picture.shape[2:]
-        picture, part = reflected(picture, 8), self.get_submodule
+    def residual(self, picture: Tensor) -> Tensor:
+        part = self.get_submodule
         x, skips = self.patch_embed(picture), []
-        for level in (1, 2, 3):
-            skips.append(part(f"encoder_level{level}")(x))
-            x = part(f"down{level}_{level + 1}")(skips[-1])
+        for index in range(3):
+            x = part(LEVELS[index])(x)
+            skips.append(self.encoder_sampler(x) if index == SAMPLING_LEVEL else x)
+            x = part(_around(index)[0])(skips[-1])
         x = part("latent")(x)
-        for level in (3, 2, 1):
-            x = torch.cat([part(f"up{level + 1}_{level}")(x), skips.pop()], 1)
-            x = part(f"decoder_level{level}")(part(f"reduce_chan_level{level}")(x))
-        return (self.output(self.refinement(x)) + picture)[..., :height, :width]
+        for index in (2, 1, 0):
+            _, up, reduce, decoder = map(part, _around(index))
+            x = reduce(torch.cat([up(x), skips.pop()], 1))
+            x = decoder(self.decoder_sampler(x) if index == SAMPLING_LEVEL else x)
+        return self.output(self.refinement(x))
+
+    def fold_body(self) -> None:
+        part = self.get_submodule
+        for name, block in list(self.named_modules()):
+            if isinstance(block, Block):
+                self.set_submodule(name, block.folded())
+        for index in range(3):
+            down, up, reduce, _ = _around(index)
+            self.set_submodule(down, Entered(_strided(self.get_parameter(f"{down}.body.0.weight"))))
+            self.set_submodule(up, Entered(Upsample(fold_conv(part(f"{up}.body.0")))))
+            if index:
+                self.set_submodule(reduce, Entered(fold_conv(part(reduce))))
+
+    def couple(self, coupling: Coupling) -> None:
+        # A pixel unshuffle makes four channels of each, so below the top they go in fours.
+        streams = {LEVELS[0]: [Part(LEVELS[0], self.width)]}
+        streams |= {LEVELS[at]: [Part(LEVELS[at], (self.width << at) // 4, 4)] for at in (1, 2, 3)}
+        deeper = streams["latent"]
+        for index in (2, 1, 0):
+            down, up, reduce, decoder = _around(index)
+            skip, (below,) = streams[LEVELS[index]], streams[LEVELS[index + 1]]
+            coupling.link(f"{down}.body.0", skip, [below._replace(run=1)])
+            raised = Part(up, self.width << index)
+            coupling.link(f"{up}.body.0", deeper, [raised._replace(run=4)])
+            deeper = streams[decoder] = [Part(decoder, raised.size)] if index else [raised, *skip]
+            if index:
+                coupling.link(reduce, [raised, *skip], deeper)
+            if index == SAMPLING_LEVEL:
+                self.couple_samplers(coupling, skip, deeper)
+        streams["refinement"] = deeper
+        coupling.link("patch_embed.proj", [], streams[LEVELS[0]])
+        coupling.link("output", deeper, [])
+        for name, block in self.named_modules():
+            if isinstance(block, Block):
+                block.couple(coupling, name, streams[name.split(".")[0]])
+
+
+def _strided(kernel: Tensor) -> Conv:
+    """A 3x3 convolution and the pixel unshuffle behind it, as one 4x4 of stride 2."""
+    shifted = [F.pad(kernel, (x, 1 - x, y, 1 - y)) for y, x in product((0, 1), repeat=2)]
+    weight = torch.stack(shifted, 1).flatten(0, 1)
+    return conv_with(weight, weight.new_zeros(len(weight)), stride=2)

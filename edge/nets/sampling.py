@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from edge.nets.groups import Coupling, Part
 from edge.nets.layers import Conv, Point
 from edge.nets.lowerings import Lowering, Taps, grid_sample, positions
 from edge.nets.shape import Shape
@@ -98,3 +99,9 @@ class Sampler(nn.Module):
         gates = self.gate_head(cues).sigmoid()
         sums = [scale(values, cues, gates) for scale in self.scales]
         return torch.cat(sums, 1) if len(sums) > 1 else sums[0]
+
+    def couple(self, coupling: Coupling, name: str, stream: list[Part]) -> None:
+        sampled = [Part(f"{name}.sampled", self.values.out_channels)]
+        coupling.link(f"{name}.squeeze", stream, [])
+        coupling.link(f"{name}.values", stream, sampled)
+        coupling.link(f"{name}.merge", sampled * len(self.scales), stream)

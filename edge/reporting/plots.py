@@ -1,47 +1,45 @@
 """The plots of a bundle's report, as PNG files."""
 
-import io
 from collections.abc import Sequence
 
 import numpy as np
-from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from edge.data.photos import Pixels
+from edge.data.pixels import Pixels
 from edge.nets.history import StageRecord
 from edge.nets.sampling import OFFSET_BOUND
 from edge.quality import Pair
+from edge.reporting.figures import as_png, new_figure
 from edge.training.offsets import Offsets
 
-PANEL_INCHES = 2.6
 SPECTRUM_SIDE = 256
 SPECTRUM_DB = (-5, 40)  # over the error of one level of white noise
 
 
 def loss_curves(stages: Sequence[StageRecord]) -> bytes:
-    figure = _figure(1, len(stages))
+    figure = new_figure(1, len(stages))
     for axes, stage in zip(figure.axes, stages, strict=True):
         steps = (np.arange(len(stage.losses)) + 0.5) * stage.steps / len(stage.losses)
         axes.plot(steps, stage.losses)
         axes.set(title=stage.name, xlabel="step")
         axes.locator_params(nbins=4)
     figure.axes[0].set_ylabel("loss")
-    return _png(figure)
+    return as_png(figure)
 
 
 def offset_maps(scales: Sequence[Offsets]) -> bytes:
-    figure = _figure(len(scales), len(scales[0].histograms))
+    figure = new_figure(len(scales), len(scales[0].histograms))
     panels = ((scale, *item) for scale in scales for item in scale.histograms.items())
     extent = (-OFFSET_BOUND, OFFSET_BOUND, OFFSET_BOUND, -OFFSET_BOUND)
     for axes, (scale, kind, histograms) in zip(figure.axes, panels, strict=True):
         axes.imshow(np.log10(histograms.mean(0) + 1e-4), "magma", vmin=-4, vmax=-1.3, extent=extent)
         axes.set_title(f"{kind}\n{scale.name}", fontsize=8)
-    return _png(figure)
+    return as_png(figure)
 
 
 def error_spectra(pairs: Sequence[Pair], outputs: Sequence[Pixels]) -> bytes:
     kinds = list(dict.fromkeys(pair.kind for pair in pairs))
-    figure = _figure(2, len(kinds))
+    figure = new_figure(2, len(kinds))
     panels = iter(figure.axes)
     for label, pictures in (("before", [pair.input for pair in pairs]), ("after", outputs)):
         for kind, axes in zip(kinds, panels, strict=False):
@@ -52,7 +50,7 @@ def error_spectra(pairs: Sequence[Pair], outputs: Sequence[Pixels]) -> bytes:
             image.set_clim(*SPECTRUM_DB)
             axes.set_title(f"{kind}, {label}")
     figure.colorbar(image, ax=figure.axes, shrink=0.6, label="dB")
-    return _png(figure)
+    return as_png(figure)
 
 
 def error_power(picture: Pixels, target: Pixels) -> NDArray[np.float64]:
@@ -62,15 +60,3 @@ def error_power(picture: Pixels, target: Pixels) -> NDArray[np.float64]:
     window = np.outer(*map(np.hamming, error.shape[:2]))[..., None]
     power = np.abs(np.fft.fft2(error * window, axes=(0, 1))) ** 2 / np.square(window).sum()
     return np.fft.fftshift(power.mean(2))
-
-
-def _figure(rows: int, columns: int) -> Figure:
-    figure = Figure((columns * PANEL_INCHES + 0.6, rows * PANEL_INCHES), layout="constrained")
-    figure.subplots(rows, columns)
-    return figure
-
-
-def _png(figure: Figure) -> bytes:
-    file = io.BytesIO()
-    figure.savefig(file, format="png", dpi=100, metadata={"Software": None})
-    return file.getvalue()

@@ -1,5 +1,6 @@
 """The runtimes. Each is a package with `export`, `run` and `inspect`, imported only when used."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
@@ -28,13 +29,21 @@ class Plan:
 class Target:
     name: str
     file_name: str
-    libraries: dict[str, str]  # module -> distribution
+    libraries: dict[str, str]  # module -> distribution; the runtime first, then what exports
     plans: dict[str, Plan]  # by accelerator
+    maven: str | None = None  # its library for Android
 
-    def require(self) -> None:
-        for module, distribution in self.libraries.items():
-            if find_spec(module) is None:
-                raise UsageError(f"The {self.name} target needs: pip install {distribution}")
+    @property
+    def missing(self) -> str | None:
+        return self._advice(self.libraries)
+
+    def require_runtime(self) -> None:
+        if advice := self._advice(list(self.libraries)[:1]):
+            raise UsageError(advice)
+
+    def _advice(self, modules: Iterable[str]) -> str | None:
+        absent = " ".join(self.libraries[each] for each in modules if find_spec(each) is None)
+        return f"The {self.name} target needs: pip install {absent}" if absent else None
 
     def part(self, name: Literal["export", "run", "inspect"]) -> Any:
         return import_module(f"edge.targets.{self.name}.{name}")
@@ -62,13 +71,21 @@ TARGETS = {
             "model.tflite",
             {"ai_edge_litert": "ai-edge-litert", "litert_torch": "litert-torch"},
             {"cpu": _ON_XNNPACK, "gpu": Plan("gather_free", "float", "float32", on_gpu=True)},
+            "com.google.ai.edge.litert:litert",
         ),
-        Target("executorch", "model.pte", {"executorch": "executorch"}, {"cpu": _ON_XNNPACK}),
+        Target(
+            "executorch",
+            "model.pte",
+            {"executorch": "executorch"},
+            {"cpu": _ON_XNNPACK},
+            "org.pytorch:executorch-android",
+        ),
         Target(
             "onnx",
             "model.onnx",
             {"onnxruntime": "onnxruntime", "onnx": "onnx", "onnxscript": "onnxscript"},
             {"cpu": Plan("row_gather", "int8", "uint8", "CPU")},
+            "com.microsoft.onnxruntime:onnxruntime-android",
         ),
     )
 }

@@ -6,7 +6,9 @@ from typing import Any, Literal, NamedTuple
 
 from numpy.typing import NDArray
 
+TRACED_RUNS = 5
 Arrays = Sequence[NDArray[Any]]
+OpTimes = list[tuple[str, str, float]]  # each op's kind, unit and milliseconds
 Role = Literal["convolution", "tanh", "fetch", "other"]  # fetch: a gather or a resample
 
 

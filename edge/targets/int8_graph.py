@@ -21,12 +21,14 @@ MOVES = frozenset(
         aten.slice.Tensor,
     }
 )
+# A point that does not round, and the copy of a constant, which would hide that it is one.
+IDENTITIES = (aten.alias.default, aten.lift_fresh_copy.default, aten.detach_.default)
 
 
 def trace(module: nn.Module, examples: tuple[Tensor, ...]) -> fx.GraphModule:
     traced = torch.export.export(module, examples).module(check_guards=False)
     for node in traced.graph.nodes:
-        if node.target is aten.alias.default:  # a point that does not round
+        if node.target in IDENTITIES:
             node.replace_all_uses_with(node.args[0])
     # LiteRT's layout pass gets the second of two equal permutes wrong.
     seen: dict[object, fx.Node] = {}
@@ -50,6 +52,8 @@ def carry_int8(
     """
     graph = module.graph
     for node in list(graph.nodes):
+        if node.target is aten.cat.default:
+            _join_on_one_grid(node)
         if node.target not in wrapped and node.target not in bare:
             continue
         sources = node.args[0] if node.target is aten.cat.default else [node.args[0]]
@@ -73,6 +77,24 @@ def carry_int8(
     graph.eliminate_dead_code()
     module.recompile()
     return module
+
+
+def _join_on_one_grid(join: fx.Node) -> None:
+    """An int8 concatenation cannot change grids, so round its parts as its result is rounded."""
+    parts, (user, *others) = join.all_input_nodes, join.users
+    if (
+        others
+        or user.target is not QUANTIZE
+        or any(each.target is not DEQUANTIZE for each in parts)
+    ):
+        return
+    with join.graph.inserting_before(join):
+        for part in parts:
+            if part.args[1:] != (grid := user.args[1:]):
+                rounded = join.graph.call_function(QUANTIZE, (part, *grid))
+                join.replace_input_with(
+                    part, join.graph.call_function(DEQUANTIZE, (rounded, *grid))
+                )
 
 
 def _drop_round_trips(graph: fx.Graph) -> None:

@@ -1,6 +1,7 @@
 """From an int8 checkpoint to the module that a converter is given."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -8,12 +9,14 @@ import torch
 from torch import Tensor, nn
 
 from edge.nets.checkpoints import Checkpoint
-from edge.nets.int8 import WeightForm, round_activations, round_weights
+from edge.nets.folded import Layer
+from edge.nets.int8 import PICTURE_GRIDS, WeightForm, round_activations, round_weights
 from edge.nets.layers import Upsample
 from edge.nets.lowerings import LOWERINGS
-from edge.nets.mobile import MobileNet
+from edge.nets.network import Network
+from edge.nets.reductions import WithinFp16
 from edge.nets.sampling import Scale
-from edge.targets import Plan
+from edge.targets import Plan, Target
 
 Step = Callable[[Tensor], Tensor]
 
@@ -25,24 +28,34 @@ class Form(NamedTuple):
     channels_last: bool
 
 
-def lower(checkpoint: Checkpoint, plan: Plan, form: Form) -> MobileNet:
+def lower(checkpoint: Checkpoint, plan: Plan, form: Form) -> Network:
     """The same function, in the ops that suit the plan."""
-    net = checkpoint.network().requires_grad_(False)
-    for module in net.modules():
-        if isinstance(module, Scale):
+    net = checkpoint.network()
+    net.fold()
+    for module in net.requires_grad_(False).modules():
+        if isinstance(module, Layer):
+            module.reductions = WithinFp16()
+        elif isinstance(module, Scale):
             module.lowering = LOWERINGS[plan.lowering]
         elif isinstance(module, Upsample) and form.channels_last:
             module.shuffle_by_rows()
-    round_weights(net, form.weights)
+    round_weights(net, checkpoint.grids, form.weights)
     if plan.activations == "int8":
-        round_activations(net, checkpoint.grids)
+        round_activations(net, PICTURE_GRIDS | checkpoint.grids)
     return net
+
+
+def export_file(
+    checkpoint: Checkpoint, target: Target, plan: Plan, height: int, width: int, path: Path
+) -> None:
+    export = target.part("export")
+    export.export_pictures(lower(checkpoint, plan, export.form(plan)), height, width, plan, path)
 
 
 class Pictures(nn.Module):
     """The network for pictures of any size. `enter` and `leave` convert to and from its signal."""
 
-    def __init__(self, net: MobileNet, enter: Step, leave: Step, *, channels_last: bool) -> None:
+    def __init__(self, net: Network, enter: Step, leave: Step, *, channels_last: bool) -> None:
         super().__init__()
         self.net, self.enter, self.leave = net, enter, leave
         self.channels_last = channels_last

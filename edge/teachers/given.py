@@ -7,14 +7,19 @@ from pathlib import Path
 import skimage.data
 import torch
 
-from edge.data.photos import Restore, centre
+from edge.data.pixels import Pixels, Restore, centre
 from edge.errors import UsageError
 from edge.nets.checkpoints import Checkpoint, is_checkpoint
+from edge.nets.published import AsPublished
 from edge.nets.reference import reference
+from edge.nets.shape import MobileShape, Shape
+from edge.teachers.exported import load_exported
 from edge.teachers.onnx_model import load_onnx
 from edge.teachers.pictures import Floats, ForeignModel
 from edge.teachers.released import load_released
 from edge.training.machines import here
+
+GRAPHS = {".onnx": load_onnx, ".pt2": load_exported}
 
 
 @dataclass(frozen=True)
@@ -22,7 +27,15 @@ class GivenTeacher:
     key: str
     restore: Restore
     parameters: int  # 0 where the file does not say
-    checkpoint: Checkpoint | None = None  # of our own network, which can be pruned
+    checkpoint: Checkpoint | None = None  # where we know the architecture, and so can prune it
+
+    @property
+    def shape(self) -> Shape | None:
+        return self.checkpoint.shape if self.checkpoint else None
+
+    @property
+    def is_mobile(self) -> bool:
+        return isinstance(self.shape, MobileShape)
 
 
 def open_teacher(path: Path) -> GivenTeacher:
@@ -30,31 +43,38 @@ def open_teacher(path: Path) -> GivenTeacher:
     if is_checkpoint(path):
         own = Checkpoint.load(path)
         key = own.history[-1].key + own.weight_hash
-        return GivenTeacher(key, reference(own), own.parameter_count, own)
-    if path.suffix.lower() == ".pt2":
-        raise UsageError(
-            f"{path} was not opened, because loading a .pt2 can run code from it. "
-            "Export the model with torch.onnx.export, and give the .onnx."
-        )
-    model, parameters = (load_onnx(path), 0) if path.suffix.lower() == ".onnx" else _released(path)
-    # Meets the model's faults before the long work. An ONNX model's weights may also lie beside it.
-    sample = model(centre(skimage.data.astronaut(), 64))
+        restore = reference(own) if own.shape.architecture == "mobile" else _published(path, own)
+        return GivenTeacher(key, restore, own.parameter_count, own)
     with path.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256")
-    if not parameters:
-        digest.update(sample.tobytes())
-    return GivenTeacher(digest.hexdigest(), model, parameters)
+    if load := GRAPHS.get(path.suffix.lower()):
+        model = load(path)
+        # Its weights may lie beside it.
+        digest.update(_tried(model).tobytes())
+        return GivenTeacher(digest.hexdigest(), model, 0)
+    released = load_released(path)
+    model = _published(path, released)
+    return GivenTeacher(digest.hexdigest(), model, released.parameter_count, released)
 
 
-def _released(path: Path) -> tuple[ForeignModel, int]:
+def _published(path: Path, checkpoint: Checkpoint) -> ForeignModel:
+    if checkpoint.grids:
+        raise UsageError(f"{path} is already quantized. Give the float checkpoint.")
     device = here().device
-    net = load_released(path).to(device)
+    net = AsPublished(checkpoint.network()).requires_grad_(False).to(device)
 
     def run(planes: Floats) -> Floats:
         with torch.autocast(device.type, enabled=False):
             return net(torch.from_numpy(planes).to(device)).cpu().numpy()
 
-    return ForeignModel(path, run, net.colours), sum(each.numel() for each in net.parameters())
+    model = ForeignModel(path, run, checkpoint.shape.colours)
+    _tried(model)
+    return model
+
+
+def _tried(model: ForeignModel) -> Pixels:
+    """Meets the model's faults before the long work."""
+    return model(centre(skimage.data.astronaut(), 64))
 
 
 def _refuse_stand_ins(path: Path) -> None:

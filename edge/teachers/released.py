@@ -11,29 +11,24 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from edge.errors import UsageError
-from edge.nets.nafnet import NAFNet
-from edge.nets.published import Tensors
-from edge.nets.restormer import Restormer
+from edge.nets.checkpoints import Checkpoint
+from edge.nets.families import FAMILIES, new_network
+from edge.nets.published import Published, Tensors
 
-Published = NAFNet | Restormer
-# By a tensor that only this architecture has.
-ARCHITECTURES: dict[str, type[Published]] = {
-    "intro.weight": NAFNet,
-    "patch_embed.proj.weight": Restormer,
-}
+PUBLISHED = [kind for kind in FAMILIES.values() if issubclass(kind, Published)]
 CONTAINERS = ("params_ema", "params", "state_dict")  # the best weights first
 
 
-def load_released(path: Path) -> Published:
+def load_released(path: Path) -> Checkpoint:
     tensors = _unwrapped(_read(path))
-    family = next((kind for mark, kind in ARCHITECTURES.items() if mark in tensors), None)
+    family = next((kind for kind in PUBLISHED if f"{kind.STEM}.weight" in tensors), None)
     advice = "Export the model to .onnx, and give that as the teacher."
     if family is None:
         found = ", ".join(list(tensors)[:3]) or "none"
         raise UsageError(f"{path} is not a NAFNet or a Restormer (its tensors: {found}). {advice}")
     try:
         with torch.device("meta"):
-            net = family.fitting(tensors)
+            net = new_network(family.shape_of(tensors))
     except (KeyError, IndexError, ValueError, StopIteration, ZeroDivisionError) as error:
         raise UsageError(
             f"{path} is not a {family.__name__} as published ({error}). {advice}"
@@ -46,13 +41,15 @@ def load_released(path: Path) -> Published:
             f"{path} is not a {family.__name__} as published: {odd[0]} is missing, extra or of "
             f"another size. {advice}"
         )
-    floats = {name: tensor.float() for name, tensor in tensors.items()}
+    floats = {
+        name: tensor.detach().float().clone(memory_format=torch.contiguous_format)
+        for name, tensor in tensors.items()
+    }
     if spoilt := [name for name, tensor in floats.items() if not tensor.isfinite().all()]:
         raise UsageError(
             f"{path} has NaN or infinite weights in {spoilt[0]}. Use an earlier checkpoint."
         )
-    net.load_state_dict(floats, assign=True)
-    return net.eval().requires_grad_(False)
+    return Checkpoint(net.shape, floats)
 
 
 def _read(path: Path) -> object:

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from edge.data.defects import Mix
 from edge.data.examples import Examples
-from edge.nets.mobile import to_signal
+from edge.nets.network import to_signal
 from edge.recipe import Schedule
 from edge.training.machines import here
 

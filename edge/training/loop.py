@@ -16,6 +16,7 @@ from edge.data.examples import Examples
 from edge.errors import CheckFailed
 from edge.files import shipped
 from edge.nets.checkpoints import Checkpoint
+from edge.nets.history import Sensitivity
 from edge.recipe import Schedule
 from edge.training.batches import Retarget, batches
 from edge.training.losses import Objective
@@ -37,6 +38,7 @@ Curve = tuple[float, ...]  # the mean loss over each equal share of the steps
 class Trained(NamedTuple):
     checkpoint: Checkpoint
     curve: Curve = ()
+    sensitivities: tuple[Sensitivity, ...] = ()
 
 
 def fit(

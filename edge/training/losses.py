@@ -8,11 +8,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from edge.nets.layers import LEVEL
+from edge.nets.layers import WHITE
 from edge.nets.sampling import Sampler, bounded
 from edge.recipe import FLOOR_DB, Schedule
 
-WHITE = 255 * LEVEL
 HIGH_BAND = 0.125  # cycles per pixel
 STRONG_EDGE = 0.05 * WHITE  # per pixel
 RESTING_GATE = 0.3

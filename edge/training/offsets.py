@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from edge.nets.checkpoints import Checkpoint
-from edge.nets.mobile import to_signal
+from edge.nets.network import to_signal
 from edge.nets.reference import pad_for
 from edge.nets.sampling import OFFSET_BOUND, Scale
 from edge.quality import Pair

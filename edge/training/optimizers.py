@@ -89,7 +89,7 @@ class Optimizers:
         for name, parameter in net.named_parameters():
             if ".scales." in name:
                 offsets.append(parameter)
-            elif parameter.ndim == 4 and parameter.shape[1] > 3 and "head." not in name:
+            elif parameter.ndim == 4 and min(parameter.shape[:2]) > 3 and "head." not in name:
                 matrices.append(parameter)
             else:
                 others.append(parameter)

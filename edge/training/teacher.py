@@ -7,7 +7,7 @@ import torch
 from edge.data.defects import CURRICULUM
 from edge.data.examples import Examples
 from edge.nets.checkpoints import Checkpoint
-from edge.nets.mobile import MobileNet
+from edge.nets.families import new_network
 from edge.nets.shape import Shape
 from edge.recipe import Schedule, TeacherRecipe
 from edge.training.batches import Retarget
@@ -32,8 +32,8 @@ def train_new(
 ) -> Trained:
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(schedule.seed)
-        net = MobileNet(shape)
-    with whitened(net.stem, examples, fresh=True):
+        net = new_network(shape)
+    with whitened(net, examples, fresh=True):
         curve = fit(
             net, examples, schedule, state_file, label=label, retarget=retarget, mixes=CURRICULUM
         )

@@ -13,7 +13,8 @@ from torch.nn import functional as F
 from torch.nn.utils import parametrize
 
 from edge.data.examples import Examples
-from edge.nets.mobile import to_signal
+from edge.nets.mobile import MobileNet
+from edge.nets.network import to_signal
 
 _SOFTENING = 1e-2  # bounds the gain, and with it the range that int8 weights must span
 
@@ -34,8 +35,12 @@ class _Whitened(nn.Module):
 
 
 @contextmanager
-def whitened(stem: nn.Conv2d, examples: Examples, *, fresh: bool) -> Iterator[None]:
+def whitened(net: nn.Module, examples: Examples, *, fresh: bool) -> Iterator[None]:
     """A `fresh` stem's random weights become the whitened ones. Others keep their function."""
+    if not isinstance(net, MobileNet):
+        yield
+        return
+    stem = net.stem
     signals = to_signal(examples.batch(256, 64, seed=0)[0])
     patches = F.unfold(signals, stem.kernel_size, stride=8).transpose(1, 2).flatten(0, 1)
     powers, axes = torch.linalg.eigh(patches.T @ patches / len(patches))

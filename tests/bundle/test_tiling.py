@@ -21,7 +21,7 @@ def test_every_pixel_comes_back_in_its_place(height, width, tile_height, tile_wi
         assert piece.shape == (*tile, 3)
         return 255 - piece
 
-    got = restore_tiled(Tiling(*tile, overlap_for(*tile), 16), invert, picture)
+    got = restore_tiled(Tiling(*tile, overlap_for(*tile, 32), 16), invert, picture)
     np.testing.assert_array_equal(got, 255 - picture)
 
 

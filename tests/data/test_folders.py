@@ -87,15 +87,28 @@ def test_every_faulty_pair_is_named_before_training(tmp_path):
         Examples(DataFolder(tmp_path)).batch(1, 32, 0)
 
 
-def test_a_misaligned_pair_is_named_and_left_out(tmp_path, monkeypatch):
+@pytest.mark.parametrize("bad", [0, 2], ids=["held out", "trained on"])
+def test_a_misaligned_pair_is_named_and_left_out(bad, tmp_path, monkeypatch):
     photo, said = skimage.data.astronaut(), []
     monkeypatch.setattr("edge.data.examples.say", said.append)
-    for side, shifts in (("input", (0, 0, 5, 0)), ("target", (0, 0, 0, 0))):
+    for side, shifts in (("input", [5 * (n == bad) for n in range(4)]), ("target", (0, 0, 0, 0))):
         (tmp_path / side).mkdir()
         for n, shift in enumerate(shifts):
             Image.fromarray(photo[:128, 100 + shift : 228 + shift]).save(
                 tmp_path / side / f"{n}.png"
             )
-    inputs, targets = Examples(DataFolder(tmp_path)).batch(32, 32, 0)
+    examples = Examples(DataFolder(tmp_path))
+    inputs, targets = examples.batch(32, 32, 0)
     assert (inputs == targets).all()
-    assert "2.png (shifted by 5 px across" in said[0]
+    assert [(pair.input == pair.target).all() for pair in examples.held_out] == [True]
+    assert f"{bad}.png (shifted by 5 px across" in said[0]
+
+
+def test_swapping_keeps_each_defect_and_changes_its_scene(tmp_path):
+    fill(tmp_path, {f"target/{n}.png": 50 * n for n in range(4)})
+    fill(tmp_path, {f"input/{n}.png": 51 * n for n in range(4)})
+    examples = Examples(DataFolder(tmp_path))
+    for share, combinations in ((0, 3), (1, 9)):
+        inputs, targets = (each[:, 0, 0, 0] for each in examples.batch(99, 32, 0, swap_share=share))
+        assert set((inputs - targets).tolist()) == {1, 2, 3}
+        assert len(inputs.unique()) == combinations

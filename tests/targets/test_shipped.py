@@ -7,13 +7,13 @@ import subprocess
 import numpy as np
 import pytest
 
-from edge.build import TIERS
 from edge.bundle.manifest import Manifest
 from edge.bundle.picture_checks import mean_psnr
 from edge.bundle.restorer import Restorer
 from edge.bundle.samples import sample_pairs
 from edge.targets import TARGETS
-from tests.support import ROOT, edge, extra_environment
+from edge.tiers import TIERS
+from tests.support import ROOT, edge, extra_environment, software_gpu
 
 OUTSIDE_XNNPACK = {
     "tflite": {"QUANTIZE", "CAST", "MUL", "ADD", "RESHAPE", "TRANSPOSE", "GATHER"},
@@ -59,21 +59,8 @@ def test_the_neural_engine_form_is_int8_and_fp16(tier, shipped_bundle):
 
 
 def test_the_gpu_form_runs_on_the_gpu_alone(tmp_path):
-    vulkan = extra_environment(".venv-vulkan")
-    variables = {
-        "VK_DRIVER_FILES": str(vulkan / "share/vulkan/icd.d/lvp_icd.x86_64.json"),
-        "LD_LIBRARY_PATH": str(vulkan / "lib"),
-        "XDG_RUNTIME_DIR": str(tmp_path),
-    }
-    done = edge(
-        "build",
-        "--target",
-        "tflite",
-        "--accelerator",
-        "gpu",
-        cwd=tmp_path,
-        env=os.environ | variables,
-    )
+    call = "build --target tflite --accelerator gpu"
+    done = edge(*call.split(), cwd=tmp_path, env=software_gpu(tmp_path))
     assert done.returncode == 0, done.stderr
     manifest = json.loads((tmp_path / "build/mid/tflite-gpu/manifest.json").read_text())
     (check,) = [check for check in manifest["checks"] if "GPU accelerator" in check["source"]]

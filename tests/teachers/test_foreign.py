@@ -12,6 +12,7 @@ from edge.bundle.restorer import Restorer
 from edge.compress.distil import distil_foreign
 from edge.errors import UsageError
 from edge.nets.nafnet import NAFNet
+from edge.nets.shape import NAFNetShape
 from edge.recipe import Distillation
 from edge.teachers.given import open_teacher
 from tests.support import coffee_signal, tiny_shape
@@ -54,7 +55,7 @@ def test_a_model_that_does_not_return_its_picture_is_refused(body, message, tmp_
 def test_a_foreign_teacher_labels_inputs_and_the_file_learns_its_task(
     photos, recipe_file, tmp_path
 ):
-    darkening = NAFNet(4, (1,), 0, (0,))
+    darkening = NAFNet(NAFNetShape(width=4, encoder=(1,), middle=0, decoder=(0,)))
     darkening.ending.weight.data.zero_()
     darkening.ending.bias.data.fill_(-12 / 255)
     torch.save({"params": darkening.state_dict()}, tmp_path / "a.pth")

@@ -6,37 +6,41 @@ import torch
 from safetensors.torch import save_file
 
 from edge.errors import UsageError
-from edge.nets.nafnet import NAFNet
-from edge.nets.restormer import Restormer
+from edge.nets.families import new_network
+from edge.nets.published import AsPublished
+from edge.nets.shape import NAFNetShape, RestormerShape
 from edge.teachers.given import open_teacher
 from edge.teachers.released import load_released
-from tests.support import SHARED, needs_shared
+from tests.support import SHARED, lively_published, needs_shared
 
 SMALL = {
-    "nafnet": lambda: NAFNet(8, (1, 0), 1, (0, 2)),
-    "grey baseline": lambda: NAFNet(4, (1,), 0, (1,), colours=1, expansions=(1, 2), baseline=True),
-    "restormer": lambda: Restormer(6, (1, 2, 1, 1), (1, 2, 3, 4), 0, bias=True, norm_bias=False),
+    "nafnet": NAFNetShape(width=8, encoder=(1, 0), middle=1, decoder=(0, 2)),
+    "grey baseline": NAFNetShape(
+        width=4, encoder=(1,), middle=0, decoder=(1,), colours=1, expansions=(1, 2), baseline=True
+    ),
+    "restormer": RestormerShape(
+        width=6, blocks=(1, 2, 1, 1), heads=(1, 2, 3, 4), refinement=0, bias=True, norm_bias=False
+    ),
 }
 
 
 def lively(name):
-    torch.manual_seed(0)
-    net = SMALL[name]()
-    for parameter in net.parameters():
-        parameter.data.normal_(0, 0.1)
-    return net
+    return lively_published(SMALL[name])
 
 
-@pytest.mark.parametrize(("family", "size"), [(NAFNet, 29_159_715), (Restormer, 26_126_644)])
-def test_the_full_shapes_have_the_published_sizes(family, size):
+@pytest.mark.parametrize(
+    ("shape", "size"), [(NAFNetShape, 29_159_715), (RestormerShape, 26_126_644)]
+)
+def test_the_full_shapes_have_the_published_sizes(shape, size):
     with torch.device("meta"):
-        assert sum(parameter.numel() for parameter in family().parameters()) == size
+        assert sum(parameter.numel() for parameter in new_network(shape()).parameters()) == size
 
 
 @needs_shared
 @pytest.mark.parametrize("name", ["nafnet", "restormer-biasfree", "restormer-withbias"])
 def test_outputs_match_the_authors(name):
-    net = load_released(SHARED / f"reference-outputs/{name}.pth")
+    net = AsPublished(load_released(SHARED / f"reference-outputs/{name}.pth").network())
+    net.requires_grad_(False)
     arrays = np.load(SHARED / f"reference-outputs/{name}.npz")
     np.testing.assert_allclose(net(torch.from_numpy(arrays["input"])), arrays["output"], atol=1e-5)
 
@@ -54,8 +58,9 @@ def test_outputs_match_the_authors(name):
 def test_every_layout_gives_the_same_network(name, file, wrap, tmp_path):
     net = lively(name)
     (save_file if "safe" in file else torch.save)(wrap(net.state_dict()), tmp_path / file)
-    picture = torch.rand(1, net.colours, 21, 30)
-    assert torch.equal(load_released(tmp_path / file)(picture), net(picture))
+    loaded, picture = load_released(tmp_path / file), torch.rand(1, net.shape.colours, 21, 30)
+    assert loaded.shape == net.shape
+    assert torch.equal(AsPublished(loaded.network())(picture), AsPublished(net)(picture))
 
 
 class Hostile:
@@ -82,13 +87,15 @@ def changed(**tensors):
         ("a.pth", lambda path: path.write_text("\n<!DOCTYPE html><p>Quota"), "web page"),
         ("a.pth", lambda path: path.write_text("version https://git-lfs.github.com"), "LFS"),
         ("a.pth", lambda path: torch.save({"params": Hostile()}, path), r"run code.*mkdir"),
-        ("a.pt2", lambda path: torch.save(Hostile(), path), "can run code"),
+        ("a.pt2", lambda path: torch.save(Hostile(), path), "not a one-input program"),
         ("a.pth", lambda path: torch.save({"fc.weight": torch.ones(1)}, path), r"not a NAF.*fc\."),
         ("a.pth", changed(extra=torch.ones(1)), "as published: extra is"),
         ("a.pth", changed(**{"intro.bias": torch.full((8,), torch.nan)}), r"NaN.*intro\.bias"),
         (
             "a.pth",
-            lambda path: torch.save(NAFNet(4, (1,), 0, (0,), colours=4).state_dict(), path),
+            lambda path: torch.save(
+                new_network(SMALL["nafnet"].model_copy(update={"colours": 4})).state_dict(), path
+            ),
             "4 channels",
         ),
     ],

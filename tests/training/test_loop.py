@@ -2,7 +2,8 @@ import pytest
 import torch
 
 from edge.errors import CheckFailed
-from edge.nets.mobile import MobileNet, to_signal
+from edge.nets.mobile import MobileNet
+from edge.nets.network import to_signal
 from edge.recipe import LossWeights, Schedule
 from edge.training import loop
 from edge.training.losses import log_mse

@@ -145,6 +145,24 @@ def _dequantize(
     return (input.float() - _along(zero_point, axis, input)) * _along(scale, axis, input)
 
 
+def _max_pool(
+    x: Tensor, kernel_sizes: Tensor, strides: Tensor, pad_type: str, pad: Tensor, ceil_mode: Tensor
+) -> Tensor:
+    _require("max_pool", (pad_type, bool(ceil_mode)), ("custom", False), ("valid", False))
+    top, bottom, left, right = pad.tolist()
+    x = F.pad(x, (left, right, top, bottom), value=-torch.inf)
+    return F.max_pool2d(x, kernel_sizes.tolist(), strides.tolist())
+
+
+def _matmul(x: Tensor, y: Tensor, transpose_x: Tensor, transpose_y: Tensor) -> Tensor:
+    return (x.mT if transpose_x else x) @ (y.mT if transpose_y else y)
+
+
+def _gelu(x: Tensor, mode: str) -> Tensor:
+    _require("gelu", mode, "EXACT")
+    return F.gelu(x)
+
+
 OPS: dict[str, Callable[..., Tensor]] = {
     "abs": lambda x: x.abs(),
     "add": lambda x, y: x + y,
@@ -157,7 +175,10 @@ OPS: dict[str, Callable[..., Tensor]] = {
     "conv": _conv,
     "dequantize": _dequantize,
     "floor": lambda x: x.floor(),
+    "gelu": _gelu,
     "identity": lambda x: x,
+    "matmul": _matmul,
+    "max_pool": _max_pool,
     "maximum": lambda x, y: x.maximum(y),
     "minimum": lambda x, y: x.minimum(y),
     "mul": lambda x, y: x * y,
@@ -165,13 +186,16 @@ OPS: dict[str, Callable[..., Tensor]] = {
     "pixel_shuffle": lambda x, upscale_factor: F.pixel_shuffle(x, int(upscale_factor)),
     "quantize": _quantize,
     "real_div": lambda x, y: x / y,
+    "reduce_mean": lambda x, axes, keep_dims: x.mean(axes.tolist(), bool(keep_dims)),
     "reduce_sum": lambda x, axes, keep_dims: x.sum(axes.tolist(), bool(keep_dims)),
     "relu": lambda x: x.relu(),
     "resample": _resample,
     "reshape": lambda x, shape: x.reshape(shape.tolist()),
     "round": lambda x: x.round(),
+    "rsqrt": lambda x, epsilon: (x + epsilon).rsqrt(),
     "sigmoid": lambda x: x.sigmoid(),
     "slice_by_index": _slice_by_index,
+    "softmax": lambda x, axis: x.softmax(int(axis)),
     "stack": lambda values, axis: torch.stack(values, int(axis)),
     "sub": lambda x, y: x - y,
     "tanh": lambda x: x.tanh(),

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from edge.nets.mobile import MobileNet, to_levels, to_signal
+from edge.nets.network import Network, to_levels, to_signal
 from edge.targets import Plan
 from edge.targets.int8_graph import MOVES, aten, carry_int8, trace
 from edge.targets.lower import Form, Pictures
@@ -16,7 +16,7 @@ def form(plan: Plan) -> Form:
     return Form("int8", channels_last=False)
 
 
-def export_pictures(net: MobileNet, height: int, width: int, plan: Plan, path: Path) -> None:
+def export_pictures(net: Network, height: int, width: int, plan: Plan, path: Path) -> None:
     # Rounded here, because how Core ML turns floats into an image is not documented.
     module = Pictures(
         net, to_signal, lambda signal: to_levels(signal).round().clamp(0, 255), channels_last=False
@@ -63,7 +63,8 @@ def _precision(plan: Plan) -> Any:
 
 
 def is_sampling(op: Any) -> bool:
-    """From the heads that feed tanh and sigmoid, up to the next convolution."""
+    """From the heads that share their input with one that feeds tanh, to the next convolution."""
     if op.op_type == "conv":
-        return any(user.op_type in ("tanh", "sigmoid") for user in op.outputs[0].child_ops)
+        heads = (each for each in op.x.child_ops if each.op_type == "conv")
+        return any(user.op_type == "tanh" for head in heads for user in head.outputs[0].child_ops)
     return any(value.op and is_sampling(value.op) for value in op.get_flattened_inputs())

@@ -6,7 +6,7 @@ from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPar
 from executorch.exir import EdgeCompileConfig, to_edge_transform_and_lower
 from torch import Tensor, fx, nn
 
-from edge.nets.mobile import MobileNet
+from edge.nets.network import Network
 from edge.targets import Plan
 from edge.targets.int8_graph import (
     BYTES,
@@ -25,7 +25,7 @@ def form(plan: Plan) -> Form:
     return Form("int8", channels_last=False)
 
 
-def export_pictures(net: MobileNet, height: int, width: int, plan: Plan, path: Path) -> None:
+def export_pictures(net: Network, height: int, width: int, plan: Plan, path: Path) -> None:
     # Quantize ops at the ends, because the portable cast to uint8 takes a fifth of the time.
     module = Pictures(
         net,

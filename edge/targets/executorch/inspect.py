@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 from executorch.backends.xnnpack.serialization.xnnpack_graph_serialize import XNNHeader
@@ -11,8 +12,10 @@ from executorch.exir import schema
 from executorch.exir._serialize._flatbuffer import _flatc_decompile
 from executorch.exir._serialize._program import deserialize_pte_binary
 from executorch.exir.tensor import get_scalar_type
+from executorch.runtime import Runtime
 
-from edge.targets.facts import Inspection, Op, Role, Value
+from edge.targets.executorch.run import as_tensors
+from edge.targets.facts import TRACED_RUNS, Arrays, Inspection, Op, OpTimes, Role, Value
 
 ROLES: dict[str, Role] = {
     "Conv2d": "convolution",
@@ -48,6 +51,32 @@ def inspect(path: Path) -> Inspection:
             ops.append(Op(f"{kind} #{step}", kind, role, inputs, outputs, "built-in kernel"))
     ops = list(_through_views(plan, ops))
     return Inspection(ops, ops, len(plan.delegates))
+
+
+def time_ops(path: Path, threads: int, arrays: Arrays) -> OpTimes:
+    """On the pool of threads that `run.load` set up."""
+    program = Runtime.get().load_program(path, enable_etdump=True, debug_buffer_size=1024)
+    method = program.load_method("forward")
+    for _ in range(TRACED_RUNS):
+        method.execute(as_tensors(arrays))
+    with tempfile.TemporaryDirectory() as folder:
+        program.write_etdump_result_to_file(f"{folder}/trace", f"{folder}/buffer")
+        return read_trace(Path(folder, "trace").read_bytes())
+
+
+def read_trace(content: bytes) -> OpTimes:
+    """Events are nested, so only the innermost are counted."""
+    from executorch.devtools import Inspector  # slow
+
+    times = []
+    for event in (
+        each for block in Inspector(etdump_data=content).event_blocks for each in block.events
+    ):
+        kind = event.name.removeprefix("native_call_").partition(" #")[0]
+        if event.perf_data and (event.is_delegated_op or event.name.startswith("native_call_")):
+            unit = "XNNPACK" if event.is_delegated_op else "built-in kernel"
+            times.append((kind, unit, median(event.perf_data.raw)))
+    return times
 
 
 def _through_views(plan: schema.ExecutionPlan, ops: list[Op]) -> Iterator[Op]:

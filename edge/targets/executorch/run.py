@@ -17,6 +17,11 @@ def _pool(threads: int) -> object:
     return object()
 
 
+def as_tensors(arrays: Arrays) -> list[torch.Tensor]:
+    """The runtime reads the layout from the strides, even those of an axis of length one."""
+    return [torch.from_numpy(array.ravel()).view(array.shape) for array in arrays]
+
+
 def load(path: Path, threads: int) -> Session:
     @lru_cache(maxsize=1)
     def method(pool: object) -> Any:
@@ -24,9 +29,7 @@ def load(path: Path, threads: int) -> Session:
         return Runtime.get().load_program(path).load_method("forward")
 
     def run(arrays: Arrays) -> Arrays:
-        # The runtime reads the layout from the strides, even those of an axis of length one.
-        tensors = [torch.from_numpy(array.ravel()).view(array.shape) for array in arrays]
-        return [result.numpy() for result in method(_pool(threads)).execute(tensors)]
+        return [result.numpy() for result in method(_pool(threads)).execute(as_tensors(arrays))]
 
     method(_pool(threads))
     return Session(run, "ExecuTorch on this host's CPU")

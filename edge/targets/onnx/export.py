@@ -8,7 +8,7 @@ from onnxscript import opset21 as op
 from torch import Tensor, fx, nn
 
 from edge.nets.int8 import ops
-from edge.nets.mobile import MobileNet
+from edge.nets.network import Network
 from edge.targets import Plan
 from edge.targets.int8_graph import BYTES, DEQUANTIZE, MOVES, QUANTIZE, carry_int8, trace
 from edge.targets.lower import Form, Pictures
@@ -18,7 +18,7 @@ def form(plan: Plan) -> Form:
     return Form("int8", channels_last=True)
 
 
-def export_pictures(net: MobileNet, height: int, width: int, plan: Plan, path: Path) -> None:
+def export_pictures(net: Network, height: int, width: int, plan: Plan, path: Path) -> None:
     module = Pictures(
         net,
         lambda picture: DEQUANTIZE(picture, *BYTES),

@@ -4,7 +4,8 @@ from pathlib import Path
 import onnx
 import onnxruntime
 
-from edge.targets.facts import Inspection, Op, Role, Value
+from edge.targets.facts import TRACED_RUNS, Arrays, Inspection, Op, OpTimes, Role, Value
+from edge.targets.onnx.trace import read_trace
 
 ROLES: dict[str, Role] = {
     "Conv": "convolution",
@@ -25,6 +26,17 @@ def inspect(path: Path) -> Inspection:
         onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
         fused = onnx.load(options.optimized_model_filepath).graph
     return Inspection(_ops(stored), _ops(fused))
+
+
+def time_ops(path: Path, threads: int, arrays: Arrays) -> OpTimes:
+    with tempfile.TemporaryDirectory() as folder:
+        options = onnxruntime.SessionOptions()
+        options.enable_profiling, options.profile_file_prefix = True, str(Path(folder, "trace"))
+        options.intra_op_num_threads = threads
+        session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+        for _ in range(TRACED_RUNS):
+            session.run(None, {"picture": arrays[0]})
+        return read_trace(Path(session.end_profiling()).read_bytes())
 
 
 def _ops(graph: onnx.GraphProto) -> list[Op]:

@@ -11,7 +11,7 @@ from litert_torch.quantize.pt2e_quantizer import PT2EQuantizer, get_symmetric_qu
 from litert_torch.quantize.quant_config import QuantConfig
 from torch import Tensor, nn
 
-from edge.nets.mobile import MobileNet, to_levels, to_signal
+from edge.nets.network import Network, to_levels, to_signal
 from edge.targets import Plan
 from edge.targets.int8_graph import MOVES, aten, carry_int8, trace
 from edge.targets.lower import Form, Pictures
@@ -22,7 +22,7 @@ def form(plan: Plan) -> Form:
     return Form("rounded" if plan.activations == "int8" else "float", channels_last=True)
 
 
-def export_pictures(net: MobileNet, height: int, width: int, plan: Plan, path: Path) -> None:
+def export_pictures(net: Network, height: int, width: int, plan: Plan, path: Path) -> None:
     if plan.picture == "float32":
         module = Pictures(
             net,

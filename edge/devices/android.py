@@ -1,0 +1,87 @@
+"""An Android phone, over adb."""
+
+import secrets
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from edge.devices import Connection, phone_state
+from edge.devices.adb import KILLED, Adb, PhoneLost
+from edge.devices.bench import Bench, Device, Job
+from edge.devices.record import Conditions
+from edge.devices.runners import Program, identify, program_for
+from edge.errors import UsageError
+
+
+def connect(connection: Connection) -> Device:
+    programs = list(map(identify, connection.runners))
+    return Android(Adb(connection.serial), programs)
+
+
+class Android(Device):
+    def __init__(self, adb: Adb, programs: list[Program]) -> None:
+        self._adb, self._programs = adb, programs
+        known = phone_state.properties(adb)
+        self.facts, self._abi = phone_state.facts(known), known.get("ro.product.cpu.abi")
+
+    def check(self, job: Job) -> None:
+        program_for(job, self._programs, self._abi)
+
+    def conditions(self) -> Conditions:
+        return phone_state.conditions(self._adb)
+
+    @contextmanager
+    def bench(self, job: Job) -> Iterator[Bench]:
+        program = program_for(job, self._programs, self._abi)
+        on_cpu = job.accelerator == "cpu"
+        cores = phone_state.fastest_cores(self._adb, job.threads) if on_cpu else None
+        folder = _Folder(self._adb, cores)
+        try:
+            for library in program.libraries:
+                self._adb.push(library, f"{folder.path}/{library.name}")
+            self._adb.push(program.file, f"{folder.path}/runner")
+            self._adb.push(job.model, f"{folder.path}/{job.model.name}")
+            self._adb.shell(["chmod", "755", "runner"], folder=folder.path)
+            bench = program.runner(folder, job, program)
+            bench.cores = cores
+            yield bench
+        finally:
+            with suppress(PhoneLost):
+                self._adb.shell(["rm", "-rf", folder.path])
+
+
+class _Folder:
+    """The place on the phone where a runner works."""
+
+    def __init__(self, adb: Adb, cores: tuple[int, ...] | None) -> None:
+        self._adb, self._cores = adb, cores
+        self.path = f"/data/local/tmp/edge-{secrets.token_hex(4)}"
+
+    def run(self, flags: Sequence[str], seconds: float) -> str:
+        variables = ["env", f"LD_LIBRARY_PATH={self.path}", "ORT_DISABLE_TELEMETRY=1"]
+        words = [*variables, *phone_state.pinned_to(self._cores), "./runner", *flags]
+        status, output = self._adb.shell(words, folder=self.path, seconds=seconds)
+        if "No space left" in output:
+            raise UsageError("The phone's storage is full. Free some space, and try again.")
+        if status in KILLED:
+            raise UsageError("The runner hung, or ran out of memory. Try a smaller --size.")
+        if status:
+            last = " ".join(output.strip().splitlines()[-3:])
+            raise UsageError(f"The runner failed on the phone with status {status}: {last}")
+        return output
+
+    def write(self, name: str, content: bytes) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, name).write_bytes(content)
+            self._adb.push(Path(folder, name), f"{self.path}/{name}")
+
+    def take(self, start: str) -> bytes:
+        """The file whose name starts so. It is removed, so that no later run can pass for it."""
+        listed = self._adb.shell(["ls"], folder=self.path).output.splitlines()
+        if not (name := next((name for name in listed if name.startswith(start)), None)):
+            raise UsageError(f"The runner wrote no {start} file. Is the phone's storage full?")
+        with tempfile.TemporaryDirectory() as folder:
+            self._adb.pull(f"{self.path}/{name}", Path(folder, "taken"))
+            self._adb.shell(["rm", name], folder=self.path)
+            return Path(folder, "taken").read_bytes()

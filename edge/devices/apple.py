@@ -1,0 +1,185 @@
+"""Core ML on a Mac, or on an iPhone connected to one, through coremltools' benchmarker."""
+
+import asyncio
+import json
+import math
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from functools import cached_property
+from importlib import import_module
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edge.bundle.self_test import banded_photo
+from edge.devices import Connection
+from edge.devices.bench import Bench, Device, Job
+from edge.devices.record import Detail, DeviceFacts, Timing, by_kind, shares
+from edge.errors import UsageError
+from edge.targets import TARGETS
+
+UNITS = {
+    "MLCPUComputeDevice": "CPU",
+    "MLGPUComputeDevice": "GPU",
+    "MLNeuralEngineComputeDevice": "NPU",
+}
+# The cpu and gpu bundles hold the same file, and apps run both with every unit allowed.
+COMPUTE_UNITS = {"cpu": "ALL", "gpu": "CPU_AND_GPU", "npu": "CPU_AND_NE"}
+FEWEST_RUNS, MOST_RUNS = 10, 50  # each sends its pictures over the cable
+
+
+def _experimental(name: str) -> Any:
+    return import_module(f"coremltools.models.ml_program.experimental.{name}")
+
+
+def connect(connection: Connection) -> Device:
+    if sys.platform != "darwin":
+        raise UsageError(
+            "An iPhone is profiled from a Mac. Here, give --xcode-report a report saved in Xcode."
+        )
+    if not connection.team:
+        raise UsageError("The runner app has to be signed. Give --team your Apple team ID.")
+    TARGETS["coreml"].require_runtime()
+    remote = _experimental("remote_device")
+    with _explained():
+        phones = remote.Device.get_connected_devices(device_type=remote.DeviceType.IPHONE)
+    wanted = connection.serial
+    chosen = [each for each in phones if wanted in (None, each.name, each.udid, each.identifier)]
+    if len(chosen) != 1:
+        names = ", ".join(f"{each.name} ({each.udid})" for each in phones)
+        raise UsageError(
+            f"Choose one iPhone with --serial: {names}."
+            if phones
+            else "No iPhone is connected. Plug one in, unlock it, and turn Developer Mode on."
+        )
+    return IPhone(chosen[0], connection.team)
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except (UsageError, KeyboardInterrupt):
+        raise
+    except Exception as error:  # coremltools' errors have no common base
+        raise UsageError(f"Core ML's tools failed: {error}") from error
+
+
+class IPhone(Device):
+    def __init__(self, phone: Any, team: str) -> None:
+        self._phone, self._team, self._loop = phone, team, asyncio.Runner()
+        self.facts = DeviceFacts(kind="ios", model=_model_of(phone), os=f"iOS {phone.os_version}")
+
+    def check(self, job: Job) -> None:
+        if job.target != "coreml":
+            raise UsageError(f"An iPhone is profiled with a coreml bundle, and not {job.target}.")
+
+    @cached_property
+    def _prepared(self) -> Any:
+        credentials = _experimental("remote_device").AppSigningCredentials(
+            development_team=self._team
+        )
+        with _explained():
+            return self._loop.run(self._phone.prepare_for_model_debugging(credentials=credentials))
+
+    def bench(self, job: Job) -> AbstractContextManager[Bench]:
+        return coreml_bench(job, self._prepared)
+
+
+def _model_of(phone: Any) -> str:
+    """coremltools gives only the name that its owner chose."""
+    with tempfile.TemporaryDirectory() as folder, _explained():
+        listing = Path(folder, "devices.json")
+        call = ["xcrun", "devicectl", "list", "devices", "-j", str(listing)]
+        subprocess.run(call, check=True, capture_output=True, timeout=60)
+        listed = json.loads(listing.read_bytes())["result"]["devices"]
+        (own,) = (each for each in listed if each["identifier"] == phone.identifier)
+    return own["hardwareProperties"].get("marketingName", "iPhone")
+
+
+def with_array_ends(path: Path, compute_units: str) -> Any:
+    """The same program and weights. The remote runner carries arrays, and no images."""
+    ct = import_module("coremltools")
+    model = ct.models.MLModel(str(path), skip_model_load=True)
+    spec = model.get_spec()
+    main = spec.mlProgram.functions["main"]
+    (block,) = main.block_specializations.values()
+    values = [*main.inputs, *(value for op in block.operations for value in op.outputs)]
+    halves = {
+        each.name for each in values if each.type.tensorType.dataType == ct.proto.MIL_pb2.FLOAT16
+    }
+    for end in (*spec.description.input, *spec.description.output):
+        image = end.type.imageType
+        shape, array = [1, 3, image.height, image.width], end.type.multiArrayType
+        array.shape.extend(shape)
+        array.dataType = array.FLOAT16 if end.name in halves else array.FLOAT32
+    units = ct.ComputeUnit[compute_units]
+    return ct.models.MLModel(
+        spec, weights_dir=model.weights_dir, compute_units=units, skip_model_load=True
+    )
+
+
+@contextmanager
+def coreml_bench(job: Job, phone: Any | None) -> Iterator[Bench]:
+    with asyncio.Runner() as loop:
+        bench = _CoreMLBench(job, phone, loop)
+        try:
+            yield bench
+        finally:
+            bench.unload()
+
+
+class _CoreMLBench(Bench):
+    def __init__(self, job: Job, phone: Any | None, loop: asyncio.Runner) -> None:
+        self._loop, self._is_remote = loop, phone is not None
+        self.tools = {"coremltools": version("coremltools")}
+        model = with_array_ends(job.model, COMPUTE_UNITS[job.accelerator])
+        self._benchmarker = _experimental("perf_utils").MLModelBenchmarker(model, device=phone)
+        self._inputs = _as_inputs(banded_photo(job.picture.height, job.picture.width)[None])
+        (self._load_ms,) = self._wait(self._benchmarker.benchmark_load(1)).samples
+        (self._first_ms,) = self._wait(self._benchmarker.benchmark_predict(self._inputs, 1)).samples
+
+    def _wait(self, work: Any) -> Any:
+        with _explained():
+            return self._loop.run(work)
+
+    def time(self, seconds: float) -> Timing:
+        count = max(math.ceil(1000 * seconds / self._first_ms), FEWEST_RUNS)
+        count = min(count, MOST_RUNS) if self._is_remote else count
+        samples = self._wait(self._benchmarker.benchmark_predict(self._inputs, count, True)).samples
+        return Timing.of(samples, self._load_ms, self._first_ms)
+
+    def detail(self) -> Detail:
+        listed = self._wait(self._benchmarker.benchmark_operation_execution(self._inputs, 5, True))
+        ops = [
+            (
+                op.spec.type,
+                UNITS.get(
+                    type(op.compute_device_usage.preferred_compute_device).__name__, "unknown"
+                ),
+                op.measurement.statistics and op.measurement.statistics.median,
+            )
+            for op in listed
+            if op.compute_device_usage
+        ]
+        units = shares(unit for _, unit, _ in ops)
+        return Detail(ops=by_kind(ops) or None, ops_estimated=True, units=units)
+
+    def output(self, picture: NDArray[Any]) -> NDArray[Any] | None:
+        if not self._is_remote:
+            return None
+        results = self._wait(self._benchmarker._loaded_model.predict(_as_inputs(picture)))
+        return np.nan_to_num(results["restored"]).transpose(0, 2, 3, 1).astype(np.uint8)
+
+    def unload(self) -> None:
+        self._wait(self._benchmarker._loaded_model.unload())
+
+
+def _as_inputs(picture: NDArray[Any]) -> dict[str, NDArray[np.float32]]:
+    return {"picture": np.ascontiguousarray(picture.transpose(0, 3, 1, 2), np.float32)}

@@ -1,0 +1,150 @@
+"""LiteRT's two programs called `benchmark_model`."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, ClassVar
+
+from google.protobuf import descriptor_pb2, descriptor_pool, message, message_factory
+from numpy.typing import NDArray
+
+from edge.devices.record import Detail, Timing, by_kind
+from edge.devices.runners.runner import Runner
+from edge.errors import UsageError
+
+_Field = descriptor_pb2.FieldDescriptorProto
+# The parts of benchmark_result.proto that are read. No wheel has a module for it.
+_FLOAT, _INT = _Field.TYPE_FLOAT, _Field.TYPE_INT32
+_LAYOUT = {
+    (2, "latency"): {
+        "median": (5, _FLOAT),
+        "p95": (7, _FLOAT),
+        "init": (8, _FLOAT),
+        "first": (9, _FLOAT),
+    },
+    (3, "memory"): {"peak": (3, _FLOAT)},
+    (4, "misc"): {"runs": (2, _INT)},
+}
+_ROW = re.compile(r"\s*(\S.*?)(?:\s+[\d.]+)*\s+([\d.]+)(?:\s+[\d.]+%){2}\s+[\d.]+\s+(\d+)\s+(.*)")
+_BUILT_IN = "built-in kernel"
+
+
+class _Benchmark(Runner):
+    NAME, TARGET = "benchmark_model", "tflite"
+    HOW_TO_GET = "In LiteRT's source: bazel build -c opt --config=android_ABI //tflite/tools/benchmark:benchmark_model"
+    ON_GPU: ClassVar[tuple[str, ...]]
+    PROFILING: ClassVar[tuple[str, ...]]
+
+    def _run(self, seconds: float, *flags: str) -> tuple[str, dict[str, Any]]:
+        on_gpu = self.job.accelerator == "gpu"
+        most = 3 * seconds + 30
+        log = self.folder.run(
+            [
+                f"--graph={self.job.model.name}",
+                f"--num_threads={self.job.threads}",
+                *("--num_runs=5", f"--min_secs={seconds:g}", f"--max_secs={most:g}"),
+                "--result_file_path=result",
+                *(self.ON_GPU if on_gpu else ()),
+                *flags,
+            ],
+            most,
+        )
+        if ignored := re.search(r"Unconsumed cmdline flags: *(.*)", log):
+            raise UsageError(f"This {self.NAME} ignored {ignored[1].strip()}. Use a newer one.")
+        if on_gpu and "GPU" not in (_units(log) or ["GPU"]):
+            raise UsageError("The phone's GPU took none of the model. Use the cpu bundle there.")
+        return log, _result(self.folder.take("result"))
+
+    def time(self, seconds: float) -> Timing:
+        _, found = self._run(seconds)
+        if not found.get("median") or "runs" not in found:
+            raise UsageError(f"This {self.NAME} gave no median. Use a newer one.")
+        return Timing(
+            load_ms=found.get("init"),
+            first_ms=found.get("first"),
+            median_ms=found["median"],
+            p95_ms=found.get("p95"),
+            runs=found["runs"],
+        )
+
+    def detail(self) -> Detail:
+        log, found = self._run(1, "--report_peak_memory_footprint=true", *self.PROFILING)
+        peak = found.get("peak", 0) * 2**20 / 1e6
+        ops = by_kind(_ops(log, "GPU" if self.job.accelerator == "gpu" else "XNNPACK"))
+        return Detail(peak_memory_mb=peak if peak > 0 else None, ops=ops or None, units=_units(log))
+
+
+class CompiledBenchmark(_Benchmark):
+    MARK = b"use_profiler"
+    ON_GPU = ("--use_gpu=true",)
+    PROFILING = ("--use_profiler=true",)
+
+
+class ClassicBenchmark(_Benchmark):
+    MARK = b"enable_op_profiling"
+    ON_GPU = ("--use_gpu=true",)
+    PROFILING = ("--enable_op_profiling=true", "--allow_dynamic_profiling_buffer_increase=true")
+
+    def output(self, picture: NDArray[Any]) -> NDArray[Any]:
+        self.folder.write("input", picture.tobytes())
+        self._run(
+            0,
+            "--input_layer=picture",
+            f"--input_layer_shape={','.join(map(str, picture.shape))}",
+            "--input_layer_value_files=picture:input",
+            "--output_filepath=output",
+        )
+        return self.like(picture, self.folder.take("output"))
+
+
+def _result(content: bytes) -> dict[str, Any]:
+    file = descriptor_pb2.FileDescriptorProto(name="result.proto")
+    whole = file.message_type.add(name="Result")
+    for (number, part), fields in _LAYOUT.items():
+        section = file.message_type.add(name=part.title())
+        for name, (place, kind) in fields.items():
+            section.field.add(name=name, number=place, type=kind)
+        whole.field.add(name=part, number=number, type=_Field.TYPE_MESSAGE, type_name=part.title())
+    pool = descriptor_pool.DescriptorPool()
+    pool.Add(file)
+    described = pool.FindMessageTypeByName("Result")
+    try:
+        result = message_factory.GetMessageClass(described).FromString(content)
+    except message.DecodeError:
+        raise UsageError("The runner's result is cut short. Is the phone's storage full?") from None
+    return {
+        field.name: value for _, part in result.ListFields() for field, value in part.ListFields()
+    }
+
+
+def _unit(delegate: str) -> str:
+    return "XNNPACK" if "xnnpack" in delegate.lower() else "GPU"
+
+
+def _units(log: str) -> dict[str, float] | None:
+    """A second delegate's line counts the graph that the first has already shrunk."""
+    lines = re.findall(r"Replacing (\d+) out of (\d+) node\(s\) with delegate \((.+?)\)", log)
+    if not lines:
+        return None
+    total, counts = int(lines[0][1]), {_unit(name): int(taken) for taken, _, name in lines}
+    counts[_BUILT_IN] = total - sum(counts.values())
+    return {unit: count / total for unit, count in counts.items() if count > 0}
+
+
+def _ops(log: str, delegate: str) -> Iterator[tuple[str, str, float]]:
+    runs = log.rpartition("Operator-wise Profiling Info for Regular Benchmark Runs:")[2]
+    tables = re.findall(r"= Run Order =+\n(.*?)(?=\n[^\n]*={10}|\Z)", runs, re.DOTALL)
+    rows = [row.groups() for table in tables for row in map(_ROW.match, table.splitlines()) if row]
+    opened = any(name.startswith("Delegate/") for *_, name in rows)
+    for kind, average, calls, name in rows:
+        whole_partition = re.fullmatch(r"TfLite\w*Delegate\w*|LITERT_\w+", kind)
+        if whole_partition and opened and _unit(kind) == delegate:
+            continue  # its ops are listed too
+        inside = "XNNPACK" if re.search(r"\(N[A-Z]+\b", kind) else delegate
+        unit = (
+            _unit(kind)
+            if whole_partition
+            else inside
+            if name.startswith("Delegate/")
+            else _BUILT_IN
+        )
+        yield from [(kind.removeprefix("Delegate/"), unit, float(average))] * int(calls)

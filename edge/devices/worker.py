@@ -1,0 +1,78 @@
+"""The process in which the host runs one model. It answers a line of JSON with a line of JSON."""
+
+import json
+import os
+import resource
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from edge.bundle.self_test import banded_photo
+from edge.devices.record import Detail, Timing, by_kind, shares
+from edge.targets import TARGETS
+
+WARM_UP_RUNS, FEWEST_RUNS = 2, 5
+
+
+def peak_megabytes() -> float:
+    """Of this process alone. Linux's own count starts from the parent's peak."""
+    if sys.platform == "linux":
+        return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+
+
+class Worker:
+    def load(self, model: str, target: str, accelerator: str, picture: Any, threads: int) -> None:
+        self.model, self.target, self.threads = Path(model), TARGETS[target], threads
+        runtime, self.on_gpu = self.target.part("run"), self.target.plans[accelerator].on_gpu
+        photo = banded_photo(picture["height"], picture["width"])[None]
+        self.arrays = [photo / np.float32(255) if picture["type"] == "float32" else photo]
+        self.memory_before, started = peak_megabytes(), time.perf_counter()
+        self.session = (
+            runtime.load_on_gpu(self.model) if self.on_gpu else runtime.load(self.model, threads)
+        )
+        self.load_ms = 1000 * (time.perf_counter() - started)
+        if self.session is None:
+            sys.exit("This host has no GPU that LiteRT can use. Profile the bundle on a phone.")
+        self.first_ms = self._run()
+        for _ in range(WARM_UP_RUNS):
+            self._run()
+
+    def _run(self) -> float:
+        started = time.perf_counter()
+        self.session.run(self.arrays)
+        return 1000 * (time.perf_counter() - started)
+
+    def time(self, seconds: float) -> dict[str, Any]:
+        samples, end = list[float](), time.perf_counter() + seconds
+        while len(samples) < FEWEST_RUNS or time.perf_counter() < end:
+            samples.append(self._run())
+        return Timing.of(samples, self.load_ms, self.first_ms).model_dump()
+
+    def detail(self) -> dict[str, Any]:
+        memory = peak_megabytes() - self.memory_before or None
+        if self.on_gpu:  # it loads only if the GPU takes every op
+            return Detail(peak_memory_mb=memory, units={"GPU": 1}).model_dump()
+        inspect = self.target.part("inspect")
+        placed = inspect.inspect(self.model).placed
+        ops = [(op.kind, op.unit, None) for op in placed]
+        if hasattr(inspect, "time_ops"):
+            ops = inspect.time_ops(self.model, self.threads, self.arrays)
+        units = shares(op.unit for op in placed)
+        return Detail(peak_memory_mb=memory, ops=by_kind(ops), units=units).model_dump()
+
+
+def main() -> None:
+    answers = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)  # runtimes print
+    worker = Worker()
+    for line in sys.stdin:
+        name, *arguments = json.loads(line)
+        print(json.dumps(getattr(worker, name)(*arguments)), file=answers, flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,70 @@
+"""One comparison from many bundles and measurements."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from edge import cli
+from edge.errors import UsageError
+
+DEFAULT_PATH, DEFAULT_OUT = Path("build"), Path("build/report")
+PHOTO_SECONDS = 2.0
+
+
+def report(
+    paths: Sequence[Path] = (DEFAULT_PATH,),
+    out: Path = DEFAULT_OUT,
+    *,
+    baseline: Sequence[Path] = (),
+    photo_seconds: float = PHOTO_SECONDS,
+) -> list[Path]:
+    """Write `comparison` as .html, .md, .csv and .json, and return their paths."""
+    from edge.files import check_writable, replacing
+    from edge.reporting import tables
+    from edge.reporting.comparison import compare, gather
+    from edge.reporting.comparison_page import comparison_page
+
+    if not photo_seconds > 0:
+        raise UsageError(f"--photo-seconds {photo_seconds:g} must be above 0.")
+    (bundles, records), (_, earlier) = gather(paths), gather(baseline)
+    if baseline and not earlier:
+        raise UsageError(f"--baseline {baseline[0]} holds no records from edge.profile.")
+    check_writable(out)
+    newer = [record for record in records if record not in earlier] or records
+    devices = compare(newer, earlier, photo_seconds)
+    texts = {
+        out / "comparison.html": comparison_page(devices, bundles),
+        out / "comparison.md": tables.as_markdown(devices),
+        out / "comparison.csv": tables.as_csv(devices),
+        out / "comparison.json": tables.as_json(devices),
+    }
+    for path, text in texts.items():
+        with replacing(path) as partial:
+            partial.write_bytes(text.encode())
+    return list(texts)
+
+
+def command(
+    paths: Annotated[
+        list[Path] | None,
+        Argument(help="Bundles, records, or folders of them.", show_default=str(DEFAULT_PATH)),
+    ] = None,
+    out: Annotated[Path, Option(help="The folder for the report.")] = DEFAULT_OUT,
+    baseline: Annotated[
+        list[Path] | None, Option(help="Earlier records, to show the change from.")
+    ] = None,
+    photo_seconds: Annotated[
+        float, Option(help="The budget for a 12 MP photo, where a record has no profile's.")
+    ] = PHOTO_SECONDS,
+) -> None:
+    """Merge bundles and measurements into one page, with Markdown, CSV and JSON."""
+    written = report(
+        paths or [DEFAULT_PATH], out, baseline=baseline or [], photo_seconds=photo_seconds
+    )
+    print(*written, sep="\n")
+
+
+if __name__ == "__main__":
+    cli.run(command)

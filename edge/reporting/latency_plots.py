@@ -1,0 +1,50 @@
+"""The plots of measured latency."""
+
+from collections import defaultdict
+
+from edge.bundle.manifest import Search
+from edge.reporting.comparison import DeviceRows
+from edge.reporting.figures import as_png, new_figure
+
+BESIDE = {"xytext": (0, 5), "textcoords": "offset points", "ha": "center", "fontsize": 8}
+
+
+def search(found: Search) -> bytes:
+    figure = new_figure(1, 1, wide=2)
+    (axes,) = figure.axes
+    for label, each in (*enumerate(found.trials, 1), ("trained", found.chosen)):
+        axes.plot(each.ms, each.psnr, "o", color="C1" if each is found.chosen else "C0")
+        axes.annotate(str(label), (each.ms, each.psnr), **BESIDE)
+    axes.axvline(found.budget_ms, color="grey", linestyle="--", label="budget")
+    axes.margins(0.15)
+    axes.set(xlabel="ms", ylabel="PSNR, dB", xlim=0)
+    axes.legend(loc="lower left")
+    return as_png(figure)
+
+
+def quality_against_latency(device: DeviceRows) -> bytes:
+    figure, lines = new_figure(1, 1, wide=2), defaultdict(list)
+    (axes,) = figure.axes
+    for row in device.rows:
+        model = row.record.model
+        lines[f"{model.target} {model.accelerator}"].append((row.frame_ms, model.gain_db))
+        axes.annotate(model.tier, (row.frame_ms, model.gain_db), **BESIDE)
+    for runtime, points in lines.items():
+        axes.plot(*zip(*sorted(points), strict=True), "o:", label=runtime)
+    axes.margins(0.15)
+    axes.set(xlabel="ms for a 1080p frame", ylabel="gain, dB", xlim=0)
+    axes.legend(fontsize=8)
+    return as_png(figure)
+
+
+def sustained(device: DeviceRows) -> bytes:
+    figure = new_figure(1, 1, wide=2)
+    (axes,) = figure.axes
+    for record in (row.record for row in device.rows):
+        if record.sustained:
+            points = ((window.seconds, window.median_ms) for window in record.sustained)
+            axes.plot(*zip(*points, strict=True), ".-", label=str(record.model))
+    axes.margins(y=0.5)
+    axes.set(xlabel="seconds of running", ylabel="ms for a tile", xlim=0, ylim=0)
+    axes.legend(fontsize=8)
+    return as_png(figure)

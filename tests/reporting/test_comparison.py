@@ -1,0 +1,98 @@
+import csv
+import json
+import os
+import re
+import subprocess
+
+import pytest
+
+from edge.devices.record import Record
+from edge.errors import UsageError
+from edge.report import report
+from tests.support import tool
+
+HOSTILE = "=1+1 | <script>document.title='ran'</script> $x^$"
+
+
+def save(folder, tier, ms, device="Phone", day=2, size=(256, 256), **more):
+    model = {"sha256": tier, "bytes": 1, "tier": tier, "target": "tflite", "accelerator": "gpu"}
+    model |= {"width": size[0], "height": size[1], "overlap": 32, "alignment": 8, "gain_db": 7}
+    values = {
+        "measured": f"2026-01-0{day}T00:00:00Z",
+        "device": {"kind": "android", "model": device, "os": "Android 15"},
+        "model": model,
+        "tools": {},
+        "timing": {"median_ms": ms, "runs": 9},
+    }
+    record = Record.model_validate(values | more)
+    return record.write(record.new_path(folder))
+
+
+def rows(folder, **options):
+    return json.loads(report([folder], folder / "out", **options)[-1].read_text())["rows"]
+
+
+@pytest.mark.parametrize(
+    ("high", "wanted"),
+    [
+        ({"ms": 7}, "high"),
+        ({"ms": 9}, "mid"),
+        ({"ms": 9, "budget": {"max_latency_ms": 10}}, "high"),
+        ({"ms": 7, "agreement": {"error": 0.9, "limit": 0.15}}, "mid"),
+        ({"ms": 7, "sustained": [{"seconds": n, "median_ms": 7 * n} for n in (1, 2)]}, "mid"),
+    ],
+)
+def test_the_best_tier_that_fits_and_is_right_is_recommended(high, wanted, tmp_path):
+    save(tmp_path, "high", **high)
+    save(tmp_path, "mid", 5)
+    save(tmp_path, "low", 3)
+    assert [row["tier"] for row in rows(tmp_path) if row["recommended"]] == [wanted]
+
+
+def test_large_pictures_are_derived_and_the_baseline_is_matched(tmp_path):
+    save(tmp_path / "old", "mid", 4, day=1)
+    save(tmp_path, "mid", 9, day=2)
+    save(tmp_path, "mid", 5, day=3)
+    save(tmp_path, "low", 80, size=(1920, 1080))
+    mid, low = rows(tmp_path, baseline=[tmp_path / "old"])
+    assert (mid["frame_1080p_ms"], mid["photo_12mp_ms"]) == (5 * 9 * 5, 5 * 18 * 14)
+    assert (mid["frame_is_derived"], mid["change_from_baseline"]) == (True, 0.25)
+    assert (low["frame_is_derived"], low["frame_1080p_ms"]) == (False, 80)
+    assert not {"change_from_baseline", "peak_memory_mb", "p95_ms"} & low.keys()
+
+
+def test_a_bad_record_is_named(tmp_path):
+    path = save(tmp_path, "mid", 5)
+    for text, message in (('{"format": 99}', "newer release"), ("{", "damaged")):
+        path.write_text(text)
+        with pytest.raises(UsageError, match=f"{path.name} is .*{message}"):
+            rows(tmp_path)
+
+
+PROBE = """<iframe src="comparison.html" width="{}" onload="const page = this.contentDocument;
+document.body.textContent = JSON.stringify([page.title, page.documentElement.scrollWidth - this.width,
+[...page.images].map(each => each.naturalWidth > 0), page.body.textContent])"></iframe>"""
+
+
+@pytest.mark.parametrize("width", [1280, 375])
+def test_the_page_fits_loads_nothing_and_keeps_text_as_text(width, shipped_bundle, tmp_path):
+    ops = [{"op": "GATHER", "unit": "XNNPACK", "count": 2, "ms": 1}]
+    save(tmp_path, HOSTILE, 5, HOSTILE, detail={"ops": ops, "units": {"GPU": 0.9, "XNNPACK": 0.1}})
+    page, markdown, table, _ = report([tmp_path, shipped_bundle("low", "tflite")], tmp_path)
+    assert set(re.findall(r'(?:src|href)="(.{5})', page.read_text())) == {"data:", "#devi"}
+    assert r"1 \| \<script" in markdown.read_text()
+    assert next(csv.DictReader(table.open()))["device"].startswith("'=1+1")
+
+    (tmp_path / "probe.html").write_text(PROBE.format(width))
+    flags = "headless disable-gpu disable-background-networking disable-component-update dump-dom"
+    flags += " no-first-run allow-file-access-from-files" + " no-sandbox" * (os.geteuid() == 0)
+    call = [
+        tool("chromium"),
+        *(f"--{flag}" for flag in flags.split()),
+        f"--user-data-dir={tmp_path}/u",
+    ]
+    shown = subprocess.run([*call, tmp_path / "probe.html"], capture_output=True, text=True).stdout
+    title, overflow, pictures, text = json.loads(re.search("<body>(.*)</body>", shown, re.S)[1])
+    assert (title, overflow <= 0, pictures) == ("Benchmark report", True, [True] * 3)
+    assert "10% of its ops fall back to: XNNPACK" in text
+    assert "&lt;script&gt;" in text
