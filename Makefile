@@ -10,7 +10,7 @@ test: .venv/ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2
 
 benchmark: .venv/ready
 	$(BIN)/python -m benchmarks.speed
@@ -30,4 +30,25 @@ benchmark: .venv/ready
 .venv-vulkan/ready:
 	micromamba create --yes --quiet --prefix $(CURDIR)/.venv-vulkan --channel conda-forge \
 		mesa-lavapipe libvulkan-loader
+	touch $@
+
+.venv-kotlin/ready:
+	micromamba create --yes --quiet --prefix $(CURDIR)/.venv-kotlin --channel conda-forge kotlin=2.3.20
+	touch $@
+
+# Python and the three runtimes for aarch64, to run under qemu-user. Needs Debian 12.
+ARM := $(CURDIR)/.venv-arm
+ARM_APT := -o APT::Architecture=arm64 -o APT::Architectures::=arm64 -o Dir::State::Lists=$(ARM)/lists \
+	-o Dir::Cache=$(ARM)/cache -o Dir::State::status=/dev/null
+.venv-arm/ready: | .venv/ready
+	mkdir -p $(ARM)/lists/partial $(ARM)/cache $(ARM)/root/proc
+	apt-get $(ARM_APT) -qq update
+	cd $(ARM)/cache && apt-get $(ARM_APT) -qq download python3.11-minimal libpython3.11-minimal \
+		libpython3.11-stdlib libc6 libstdc++6 libgcc-s1 zlib1g libexpat1 libffi8 libssl3 libbz2-1.0 \
+		liblzma5 libuuid1 libgomp1
+	for package in $(ARM)/cache/*.deb; do dpkg -x $$package $(ARM)/root; done
+	$(BIN)/pip install --quiet --no-deps --no-compile --upgrade --target $(ARM)/packages --only-binary :all: \
+		--platform manylinux_2_28_aarch64 --platform manylinux_2_27_aarch64 \
+		$$($(BIN)/pip freeze | grep -E '^(numpy|ai.edge.litert|onnxruntime|executorch)==')
+	cp tests/targets/arm-cpuinfo $(ARM)/root/proc/cpuinfo
 	touch $@

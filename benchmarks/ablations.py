@@ -25,7 +25,7 @@ from edge.pipeline import Pipeline
 from edge.quality import Pair
 from edge.recipe import read_recipe, shipped_recipe
 from edge.targets import TARGETS
-from edge.targets.lower import lower
+from edge.targets.lower import export_file
 
 SIDE = 256
 
@@ -46,9 +46,9 @@ def _float_file(name: str, checkpoint: Checkpoint, folder: Path) -> Restore:
 
 def _int8_file(name: str, checkpoint: Checkpoint, folder: Path) -> Restore:
     target, path = TARGETS["tflite"], Contender("tflite", name).path(folder)
-    plan, export = target.plans["cpu"], target.part("export")
+    plan = target.plans["cpu"]
     path.parent.mkdir()
-    export.export_pictures(lower(checkpoint, plan, export.form(plan)), SIDE, SIDE, plan, path)
+    export_file(checkpoint, target, plan, SIDE, SIDE, path)
     return on_pixels(target.part("run").load(path, 1), plan.picture)
 
 

@@ -16,7 +16,7 @@ from edge.nets.nafnet import NAFNet
 from edge.nets.published import AsPublished
 from edge.nets.shape import NAFNetShape
 from edge.targets import TARGETS, Plan
-from edge.targets.lower import Form, Pictures, lower
+from edge.targets.lower import Form, Pictures, export_file, lower
 
 
 def export(contender: Contender, folder: Path) -> None:
@@ -25,19 +25,22 @@ def export(contender: Contender, folder: Path) -> None:
     torch.set_num_threads(1)
     with logged_to(path.with_name("export.log")):
         if contender.model == "NAFNet-32":
-            export_stock(contender, _baseline(), path)
+            _nafnet(contender, path)
         else:
             _tier(contender, path)
 
 
-def _baseline() -> nn.Module:
+def _nafnet(contender: Contender, path: Path) -> None:
     torch.manual_seed(0)
-    net = AsPublished(NAFNet(NAFNetShape()))
+    net = NAFNet(NAFNetShape())
     for name, parameter in net.named_parameters():
         # Left at zero and one, converters fold these away, and whole blocks with them.
         if "norm" in name or name.endswith(("beta", "gamma")):
             nn.init.normal_(parameter, 0, 0.1)
-    return net
+    if contender.variant == "stock":
+        return export_stock(contender, AsPublished(net), path)
+    target, size = TARGETS[contender.runtime], (contender.height, contender.width)
+    export_file(Checkpoint.of(net), target, target.plans["cpu"], *size, path)
 
 
 def _tier(contender: Contender, path: Path) -> None:
@@ -54,8 +57,7 @@ def _tier(contender: Contender, path: Path) -> None:
         checkpoint = replace(checkpoint, shape=shape, weights=weights)
     elif contender.variant != "shipped":
         plan = replace(plan, lowering=contender.variant)  # type: ignore[arg-type]
-    net = lower(checkpoint, plan, exporter.form(plan))
-    exporter.export_pictures(net, contender.height, contender.width, plan, path)
+    export_file(checkpoint, target, plan, contender.height, contender.width, path)
 
 
 def _float(

@@ -18,9 +18,11 @@ RUNTIMES = {"tflite": "LiteRT", "executorch": "ExecuTorch", "onnx": "ONNX Runtim
 GOALS = {"high": 18, "mid": 30, "low": 50}
 LARGE_GOAL = 1.3
 BASELINE = ("NAFNet-32", "stock")
+AS_IS, AS_IS_GOALS = ("NAFNet-32", "as-is"), {"tflite": 1, "executorch": 2, "onnx": 1}
 LARGE = ("mid", "shipped", 1920, 1080)
 ENTRIES: list[tuple[Any, ...]] = [
     BASELINE,
+    AS_IS,
     *((tier, variant) for variant in ("shipped", "stock", "no sampling") for tier in GOALS),
     *(("mid", variant) for variant in ("float", "grid_sample", "gather_free")),
     LARGE,
@@ -60,6 +62,9 @@ def measure(runtime: str, folder: Path) -> tuple[dict[str, str], list[str]]:
         return f"{ms(*entry):.1f} ms ({ms(*BASELINE) / ms(*entry):.0f}\N{MULTIPLICATION SIGN})"
 
     column = {"NAFNet-32, stock converter": f"{ms(*BASELINE):.0f} ms"}
+    column["NAFNet-32, `--as-is`"] = (
+        f"{ms(*AS_IS):.0f} ms ({ms(*BASELINE) / ms(*AS_IS):.1f}\N{MULTIPLICATION SIGN})"
+    )
     column |= {f"**{tier}**": against_baseline(tier) for tier in GOALS}
     column |= {f"{tier}, stock converter": against_baseline(tier, "stock") for tier in GOALS}
     for variant in ("float", "grid_sample", "gather_free"):
@@ -71,10 +76,11 @@ def measure(runtime: str, folder: Path) -> tuple[dict[str, str], list[str]]:
     column["mid at 1080p (time per pixel)"] = f"{ms(*LARGE):.0f} ms ({per_pixel:.2f})"
     for contender in profiled:
         name = contender.model + (" at 1080p" if contender.width > 256 else "")
-        memory = _alone(timing.peak_megabytes, contender, folder)
+        memory = _alone(timing.added_megabytes, contender, folder)
         column[f"{name}: two threads; peak memory"] = f"{two[contender]:.1f} ms; {memory:.0f} MB"
 
     missed = [f"{tier} speed" for tier, goal in GOALS.items() if ms(*BASELINE) / ms(tier) < goal]
+    missed += ["--as-is speed"] * (ms(*BASELINE) / ms(*AS_IS) < AS_IS_GOALS[runtime])
     missed += ["time per pixel at 1080p"] * (per_pixel > LARGE_GOAL)
     missed += ["int8 faster than float"] * (ms("mid") >= ms("mid", "float"))
     return column, [f"{goal} in {RUNTIMES[runtime]}" for goal in missed]

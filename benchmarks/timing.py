@@ -1,8 +1,6 @@
 """Timing and memory of exported files. Each function wants a process of its own."""
 
 import os
-import resource
-import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -13,6 +11,7 @@ import skimage.data
 
 from benchmarks.contender import Contender
 from edge.console import logged_to
+from edge.devices.worker import peak_megabytes
 from edge.targets import TARGETS
 
 ROUNDS, SECONDS_PER_TURN = 9, 0.12
@@ -42,16 +41,11 @@ def milliseconds(contenders: list[Contender], folder: Path, threads: int) -> dic
     return {contender: 1000 * median(seconds) for contender, seconds in times.items()}
 
 
-def peak_megabytes(contender: Contender, folder: Path) -> float:
+def added_megabytes(contender: Contender, folder: Path) -> float:
     """What loading and running the file adds to the process's peak."""
-
-    def peak() -> float:
-        unit = 1 if sys.platform == "darwin" else 1024
-        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6
-
     with logged_to(Path(os.devnull)):
         TARGETS[contender.runtime].part("run")
     skimage.data.coffee()
-    before = peak()
+    before = peak_megabytes()
     _loaded(contender, folder, 1)()
-    return peak() - before
+    return peak_megabytes() - before

@@ -9,7 +9,7 @@ import torch
 from edge.bundle.manifest import Candidate, Picture, Search
 from edge.compress.calibrate import calibrate
 from edge.compress.search import describe, widest_fits
-from edge.console import logged_to, say
+from edge.console import converting, say
 from edge.devices.bench import Device, Job
 from edge.errors import CheckFailed
 from edge.files import cache_folder, replacing
@@ -47,7 +47,7 @@ class Stopwatch:
         target, picture = TARGETS[self.job.target], self.job.picture
         with tempfile.TemporaryDirectory() as folder:
             job = self.job._replace(model=folder / self.job.model)
-            with logged_to(self.log):
+            with converting(self.log):
                 plan = target.plans[job.accelerator]
                 export_file(checkpoint, target, plan, picture.height, picture.width, job.model)
             self.device.cool()

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from edge import cli
-from edge.console import logged_to, say
+from edge.console import converting, say
 from edge.device_options import Device, Runners, Serial, Team, Threads
 from edge.errors import UsageError
 from edge.targets import TARGETS
@@ -100,7 +100,7 @@ def _make(order: "Order", stopwatch: "Stopwatch | None") -> list[Path]:
         for target in order.targets:
             bundles.append(order.bundle(source.tier, target))
             say(f"Exporting and verifying {bundles[-1]} (converter output: {order.log})")
-            with logged_to(order.log):
+            with converting(order.log):
                 manifest = make_bundle(source, target, order.accelerator, bundles[-1])
             gains = ", ".join(f"{s.kind} {s.file - s.input:+.1f} dB" for s in manifest.scores)
             say(f"  {manifest.model.bytes / 1000:.0f} kB, {len(manifest.checks)} checks passed.")

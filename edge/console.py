@@ -3,6 +3,7 @@
 import os
 import sys
 import time
+import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
@@ -11,6 +12,8 @@ from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import Progress
+
+from edge.errors import CheckFailed, UsageError
 
 T = TypeVar("T")
 _LOGGED_EVERY_SECONDS = 60
@@ -62,3 +65,19 @@ def logged_to(path: Path) -> Iterator[None]:
         point_at(kept)
         for file in kept.values():
             os.close(file)
+
+
+@contextmanager
+def converting(log: Path) -> Iterator[None]:
+    """A converter's output, and its traceback if it fails, go to the log."""
+    with logged_to(log):
+        try:
+            yield
+        except (UsageError, CheckFailed, OSError):
+            raise
+        except Exception as error:
+            traceback.print_exc()
+            reason = str(error).strip().partition("\n")[0][:200] or type(error).__name__
+            raise CheckFailed(
+                f"The converter or its runtime failed: {reason} (see {log})"
+            ) from error

@@ -1,28 +1,24 @@
 """Restore photos with an exported model."""
 
-import hashlib
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 from edge import cli
-from edge.build import build
 from edge.console import progress, say
 from edge.errors import UsageError
-from edge.files import cache_folder, shipped
-from edge.tiers import TIERS
-
-TILE = "512x512"
+from edge.files import check_writable
 
 
 @dataclass
 class Outcome:
     written: list[Path] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)  # one for each photo that was not restored
+    comparisons: list[Path] = field(default_factory=list)
 
 
 def restore(
@@ -32,10 +28,14 @@ def restore(
     tier: str | None = None,
     model: Path | None = None,
     format: str | None = None,
+    strength: float = 1,
+    compare: bool = False,
 ) -> Outcome:
     """No file is ever overwritten: a name that is taken gets a number."""
     from edge.bundle.restorer import Restorer
+    from edge.bundle.shipped import shipped_bundle
     from edge.data.photos import SUFFIXES, Photo
+    from edge.data.saving import save, save_comparison
 
     if tier and model:
         raise UsageError("Give --tier or --model, not both.")
@@ -43,32 +43,27 @@ def restore(
     if suffix and suffix not in SUFFIXES:
         raise UsageError(f"--format {format} is unknown. Use png, jpg, webp, tiff or heic.")
     jobs = list(_jobs(photos, out))
-    out.mkdir(parents=True, exist_ok=True)
-    restorer = Restorer(model or shipped_bundle(tier or "mid"))
+    if not 0 <= strength <= 1:
+        raise UsageError(f"--strength {strength:g} must be from 0 to 1.")
+    check_writable(out)
+    restorer = Restorer(model or shipped_bundle(tier or "mid"), strength=strength)
     outcome = Outcome()
-    for source, wanted in progress(jobs, "Restoring"):
+
+    def restore_one(source: Path, wanted: Path) -> None:
+        photo = Photo.open(source)
+        restored, path = restorer(photo.pixels), _unused(wanted.with_suffix(suffix or photo.suffix))
+        save(photo, restored, path)
+        outcome.written.append(path)
+        if compare:
+            outcome.comparisons.append(_unused(path.with_name(f"{path.stem}-compare.jpg")))
+            save_comparison(photo, restored, outcome.comparisons[-1])
+
+    for job in progress(jobs, "Restoring"):
         try:
-            photo = Photo.open(source)
-            path = _unused(wanted.with_suffix(suffix or photo.suffix))
-            photo.save(restorer(photo.pixels), path)
-            outcome.written.append(path)
+            restore_one(*job)
         except UsageError as problem:
             outcome.problems.append(str(problem))
     return outcome
-
-
-def shipped_bundle(tier: str) -> Path:
-    """The tier's int8 LiteRT bundle, built into the cache on first use."""
-    if tier not in TIERS:
-        raise UsageError(f"--tier {tier} is unknown. Use {', '.join(TIERS)}.")
-    weights = (shipped("models") / f"{tier}.safetensors").read_bytes()
-    name = f"{version('edge-restore')}-{hashlib.sha256(weights).hexdigest()[:16]}"
-    folder = cache_folder() / "bundles" / name
-    bundle = folder / tier / "tflite"
-    if not bundle.exists():
-        say(f"Exporting the {tier} tier. This happens once.")
-        build(tier, "tflite", out=folder, size=TILE)
-    return bundle
 
 
 def _jobs(photos: Sequence[Path], out: Path) -> Iterator[tuple[Path, Path]]:
@@ -91,7 +86,7 @@ def _jobs(photos: Sequence[Path], out: Path) -> Iterator[tuple[Path, Path]]:
 
 def _unused(path: Path) -> Path:
     free, number = path, 1
-    while free.exists():
+    while os.path.lexists(free):
         number += 1
         free = path.with_stem(f"{path.stem}-{number}")
     return free
@@ -105,10 +100,14 @@ def command(
     format: Annotated[
         str | None, Option(help="Such as png.", show_default="that of each photo")
     ] = None,
+    strength: Annotated[float, Option(help="From 0, the original, to 1.")] = 1,
+    compare: Annotated[
+        bool, Option("--compare", help="Also write each beside its original.")
+    ] = False,
 ) -> None:
     """Remove rain, banding and moiré from photos."""
-    outcome = restore(photos, out, tier=tier, model=model, format=format)
-    for path in outcome.written:
+    outcome = restore(**locals())
+    for path in outcome.written + outcome.comparisons:
         print(path)
     for problem in outcome.problems:
         say(problem)

@@ -2,31 +2,79 @@
 
 import os
 from pathlib import Path
+from typing import Any, overload
 
 import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
 
 from edge.bundle.manifest import Manifest
 from edge.bundle.model import on_pixels
+from edge.bundle.shipped import shipped_bundle
 from edge.bundle.tiling import restore_tiled
 from edge.console import logged_to
+from edge.data import deep
+from edge.data.photos import Photo
 from edge.data.pixels import Pixels
+from edge.data.saving import like_original
 from edge.errors import UsageError
 from edge.targets import TARGETS
+from edge.tiers import TIERS
 
 
 class Restorer:
-    def __init__(self, bundle: Path | str, *, threads: int | None = None) -> None:
-        bundle = Path(bundle)
-        self.manifest = Manifest.read(bundle)
+    def __init__(
+        self, bundle: Path | str = "mid", *, threads: int | None = None, strength: float = 1
+    ) -> None:
+        """`bundle` is a folder or a tier's name. `strength` is the share of the correction."""
+        if not 0 <= strength <= 1:
+            raise UsageError(f"The strength {strength:g} must be from 0 to 1.")
+        is_tier = bundle in TIERS and not Path(bundle, "manifest.json").exists()
+        bundle = shipped_bundle(str(bundle)) if is_tier else Path(bundle)
+        self.manifest, self.strength = Manifest.read(bundle), strength
         path, target = self.manifest.model_file(bundle), TARGETS[self.manifest.target]
         target.require_runtime()
         with logged_to(Path(os.devnull)):
             session = target.part("run").load(path, threads or min(os.cpu_count() or 1, 4))
         self.source: str = session.source
-        self._restore_tile = on_pixels(session, self.manifest.input.type)
+        self._model = on_pixels(session, self.manifest.input.type)
 
-    def __call__(self, picture: Pixels) -> Pixels:
-        """[H, W, 3] bytes in RGB order, of any size."""
-        if picture.dtype != np.uint8 or picture.shape[2:] != (3,) or not picture.size:
-            raise UsageError(f"Give [H, W, 3] uint8 pixels, not {picture.shape} {picture.dtype}.")
-        return restore_tiled(self.manifest.tiling, self._restore_tile, picture)
+    @overload
+    def __call__(self, picture: NDArray[Any]) -> NDArray[Any]: ...
+    @overload
+    def __call__(self, picture: Image.Image | Path | str) -> Image.Image: ...
+    def __call__(self, picture: Any) -> Any:
+        """An array gives one of its shape and type. A file or an image gives an upright image."""
+        if not isinstance(picture, Image.Image | os.PathLike | str):
+            return self._array(np.asarray(picture))
+        photo = Photo.of(picture) if isinstance(picture, Image.Image) else Photo.open(Path(picture))
+        restored = like_original(photo, self._array(photo.pixels))
+        if photo.image.mode.startswith("I;16"):
+            info, restored = restored.info, Image.fromarray(self._array(np.asarray(photo.image)))
+            restored.info = info
+        return restored
+
+    def _array(self, given: NDArray[Any]) -> NDArray[Any]:
+        is_shaped = given.size and given.ndim in (2, 3) and np.atleast_3d(given).shape[2] <= 4
+        if not is_shaped or given.dtype.name not in ("uint8", "uint16"):
+            raise UsageError(
+                f"Give uint8 or uint16 pixels as [H, W] or [H, W, 1 to 4], not {given.shape} "
+                f"{given.dtype}."
+            )
+        if given.dtype == np.uint8 and given.shape[2:] == (3,):
+            return restore_tiled(self.manifest.tiling, self._tile, given)
+        scale = 257 if given.dtype == np.uint8 else 1
+        levels = np.atleast_3d(given).astype(np.uint16) * np.uint16(scale)
+        before = (levels[..., [0, 1, 2] if levels.shape[2] >= 3 else [0, 0, 0]] >> 8).astype(
+            np.uint8
+        )
+        levels = deep.corrected(levels, before, self._array(before))
+        result = levels if scale == 1 else np.rint(levels / np.float32(scale))
+        return result.astype(given.dtype).reshape(given.shape)
+
+    def _tile(self, tile: Pixels) -> Pixels:
+        restored = self._model(tile)
+        if self.strength == 1:
+            return restored
+        change = np.subtract(restored, tile, dtype=np.float32) * np.float32(self.strength)
+        return np.rint(tile + change).astype(np.uint8)

@@ -28,12 +28,13 @@ def prune_to(net: Network, shape: Shape, batches: Batches) -> Network:
     _drop_blocks(net, student, batches)
     groups, wanted = net.channel_groups(), student.channel_groups()
     scores = channel_importance(net, groups, batches)
+    weights, blank = dict(net.state_dict()), student.state_dict()
     places: dict[tuple[str, int], list[Tensor]] = defaultdict(list)
     for name, group in wanted.items():
         kept = scores[name].topk(group.size).indices
         for axis in groups[name].writers + groups[name].readers:
-            places[axis.parameter, axis.dimension].append(axis.indices(kept))
-    weights, blank = dict(net.state_dict()), student.state_dict()
+            if axis.parameter in blank:  # a student may have no samplers
+                places[axis.parameter, axis.dimension].append(axis.indices(kept))
     for (name, dimension), parts in places.items():
         # Cut, because a student with one scale reads only the first scale's channels.
         indices = torch.cat(parts).sort().values[: blank[name].shape[dimension]]

@@ -81,9 +81,9 @@ class Gated(Branch):
 
 
 class Attending(Branch):
-    def at(self, temperature: Tensor) -> "Attending":
-        self.temperature = nn.Parameter(temperature.clone())
-        return self
+    def at(self, temperature: Tensor, width: int) -> None:
+        """One for each channel of each head, since no delegate takes the broadcast."""
+        self.temperature = nn.Parameter(temperature.repeat(1, width // len(temperature), 1))
 
     def combine(self, *parts: Tensor) -> Tensor:
         queries, keys, values = parts

@@ -58,7 +58,8 @@ class WithinFp16(Reductions):
         channels = x.shape[1]
         height, width = x.shape[2:]
         while height * width > 1:
-            window, padding = _next_step(x)
+            window = [min(side, STEP) for side in (height, width)]
+            padding = [(-height % window[0] + 1) // 2, (-width % window[1] + 1) // 2]
             shrunk = math.prod(-(-side // STEP) for side in x.shape[2:])
             # The share that keeps the mean, though the padding adds zeros.
             weight = constant(np.full((channels, 1, *window), shrunk / (height * width)), x)
@@ -81,16 +82,15 @@ class WithinFp16(Reductions):
         alike = sums.mean((2, 3), keepdim=True).reshape(1, 1, channels, channels)
         # All heads as one matrix, whose other entries the softmax drops.
         head = np.arange(channels) * len(temperature) // channels
-        apart = constant(np.where(head[:, None] == head, 0, -30_000)[None, None], q)
-        each_row = temperature.reshape(-1, 1) * constant(
-            np.ones((1, channels // len(temperature))), q
-        )
-        scores = alike * q_factor * k_factor * each_row.reshape(1, 1, -1, 1) + apart
-        weights = scores.softmax(-1).reshape(1, channels, channels).permute(0, 2, 1)
-        # In a batch, because LiteRT makes a single product an op that XNNPACK does not take.
-        copies = _divisor(height * width, 4)
-        rows = values.permute(0, 2, 3, 1).reshape(copies, -1, channels)
-        rows = torch.bmm(rows, torch.cat([weights] * copies))
+        mask = np.where(head[:, None] == head, 0, -30_000)
+        # LiteRT's delegates take only a batch of products, and no broadcast. So each part of the
+        # picture gets its own copy of the scores, with a shift that the softmax ignores.
+        parts = _divisor(height * width, 3)
+        apart = constant(mask - np.arange(parts).reshape(1, -1, 1, 1), q)
+        each_row = temperature.reshape(1, 1, -1, 1)
+        weights = (alike * q_factor * k_factor * each_row + apart).softmax(-1)
+        rows = values.permute(0, 2, 3, 1).reshape(parts, -1, channels)
+        rows = torch.bmm(rows, weights.reshape(parts, channels, channels).permute(0, 2, 1))
         return rows.reshape(1, height, width, channels).permute(0, 3, 1, 2)
 
 
@@ -98,16 +98,10 @@ def _divisor(number: int, most: int) -> int:
     return max(count for count in range(1, most + 1) if number % count == 0)
 
 
-def _next_step(x: Tensor) -> tuple[tuple[int, int], tuple[int, int]]:
-    """A window that shrinks each side by up to `STEP`, and the padding that lets it cover all."""
-    down, across = (min(side, STEP) for side in x.shape[2:])
-    return (down, across), ((-x.shape[2] % down + 1) // 2, (-x.shape[3] % across + 1) // 2)
-
-
 def _peak(x: Tensor) -> Tensor:
     while x.shape[2] * x.shape[3] > 1:
-        window, (rows, columns) = _next_step(x)
-        if rows or columns:  # no delegate takes the pooling's own padding
-            x = F.pad(x, (columns, columns, rows, rows))
-        x = F.max_pool2d(x, window, window)
+        # Windows that overlap by the remainder, since no delegate takes the pooling's padding.
+        strides = [min(side, STEP) for side in x.shape[2:]]
+        windows = [step + side % step for step, side in zip(strides, x.shape[2:], strict=True)]
+        x = F.max_pool2d(x, windows, strides)
     return x

@@ -82,8 +82,9 @@ class Block(nn.Module):
     def folded(self) -> nn.Module:
         attn, ffn, (first, second) = self.attn, self.ffn, (norm.folded() for norm in self.norms)
         attending = Attending(first, [attn.qkv, attn.qkv_dwconv], 3, fold_conv(attn.project_out))
+        attending.at(attn.temperature, attn.qkv.in_channels)
         gated = Gated(second, [ffn.project_in, ffn.dwconv], 2, fold_conv(ffn.project_out))
-        return nn.Sequential(attending.at(attn.temperature), gated.gated_by(nn.GELU()))
+        return nn.Sequential(attending, gated.gated_by(nn.GELU()))
 
     def couple(self, coupling: Coupling, name: str, stream: list[Part]) -> None:
         count, width = len(self.attn.temperature), self.attn.qkv.in_channels
@@ -156,9 +157,16 @@ class Restormer(Published):
         x = part("latent")(x)
         for index in (2, 1, 0):
             _, up, reduce, decoder = map(part, _around(index))
-            x = reduce(torch.cat([up(x), skips.pop()], 1))
+            x = reduce(self._joined(up(x), skips.pop()))
             x = decoder(self.decoder_sampler(x) if index == SAMPLING_LEVEL else x)
         return self.output(self.refinement(x))
+
+    def _joined(self, first: Tensor, second: Tensor) -> Tensor:
+        if not self.is_folded:
+            return torch.cat([first, second], 1)
+        # Converters put all parts of a concatenation on one part's int8 grid.
+        half = first.shape[1]
+        return F.pad(first, (0, 0, 0, 0, 0, half)) + F.pad(second, (0, 0, 0, 0, half, 0))
 
     def fold_body(self) -> None:
         part = self.get_submodule

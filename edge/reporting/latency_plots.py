@@ -1,12 +1,18 @@
 """The plots of measured latency."""
 
 from collections import defaultdict
+from typing import Any
 
 from edge.bundle.manifest import Search
 from edge.reporting.comparison import DeviceRows
 from edge.reporting.figures import as_png, new_figure
 
-BESIDE = {"xytext": (0, 5), "textcoords": "offset points", "ha": "center", "fontsize": 8}
+BESIDE: dict[str, Any] = {
+    "xytext": (0, 5),
+    "textcoords": "offset points",
+    "ha": "center",
+    "fontsize": 8,
+}
 
 
 def search(found: Search) -> bytes:

@@ -95,7 +95,8 @@ def advice(device: DeviceRows) -> str:
         )
         return f"{best.record.model}: the best tier within {limit}."
     fastest = min(device.rows, key=lambda row: row.photo_ms)
-    return f"Nothing fits. The fastest is {fastest.record.model}, but {' and '.join(fastest.objections)}."
+    reasons = " and ".join(fastest.objections)
+    return f"Nothing fits. The fastest is {fastest.record.model}, but {reasons}."
 
 
 def notes(row: Row) -> list[str]:

@@ -52,8 +52,6 @@ def carry_int8(
     """
     graph = module.graph
     for node in list(graph.nodes):
-        if node.target is aten.cat.default:
-            _join_on_one_grid(node)
         if node.target not in wrapped and node.target not in bare:
             continue
         sources = node.args[0] if node.target is aten.cat.default else [node.args[0]]
@@ -77,24 +75,6 @@ def carry_int8(
     graph.eliminate_dead_code()
     module.recompile()
     return module
-
-
-def _join_on_one_grid(join: fx.Node) -> None:
-    """An int8 concatenation cannot change grids, so round its parts as its result is rounded."""
-    parts, (user, *others) = join.all_input_nodes, join.users
-    if (
-        others
-        or user.target is not QUANTIZE
-        or any(each.target is not DEQUANTIZE for each in parts)
-    ):
-        return
-    with join.graph.inserting_before(join):
-        for part in parts:
-            if part.args[1:] != (grid := user.args[1:]):
-                rounded = join.graph.call_function(QUANTIZE, (part, *grid))
-                join.replace_input_with(
-                    part, join.graph.call_function(DEQUANTIZE, (rounded, *grid))
-                )
 
 
 def _drop_round_trips(graph: fx.Graph) -> None:

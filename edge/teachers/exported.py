@@ -9,6 +9,7 @@ import math
 import operator
 import zipfile
 from collections.abc import Callable
+from itertools import dropwhile
 from pathlib import Path
 from typing import Any
 
@@ -21,9 +22,9 @@ from edge.errors import UsageError
 from edge.teachers.pictures import Floats, ForeignModel, model_of
 
 ADVICE = "Export the model with torch.onnx.export, and give the .onnx."
-ARITHMETIC = "add sub mul floordiv truediv mod neg eq ne lt le gt ge and_ or_".split()
+ARITHMETIC = "add sub mul floordiv truediv mod neg eq ne lt le gt ge and_ or_"
 ON_SIZES: dict[str, Callable[..., Any]] = {
-    **{f"_operator.{name}": getattr(operator, name) for name in ARITHMETIC},
+    **{f"_operator.{name}": getattr(operator, name) for name in ARITHMETIC.split()},
     **{f"math.{name}": getattr(math, name) for name in ("trunc", "floor", "ceil")},
     **{f"torch.sym_{each.__name__}": each for each in (min, max, int, float)},
 }
@@ -35,6 +36,10 @@ ENUMS: dict[str, Any] = {
     "as_memory_format": serialize._SERIALIZE_TO_TORCH_MEMORY_FORMAT,
 }
 PLAIN = {f"as_{kind}{many}" for kind in ("int", "float", "bool", "string") for many in ("", "s")}
+# From a model's `no_grad` and `autocast` blocks.
+WRAPPERS = [f"torch.ops.higher_order.wrap_with_{name}" for name in ("autocast", "set_grad_enabled")]
+
+Steps = list[tuple[Callable[..., Any], Any]]
 
 
 def load_exported(path: Path) -> ForeignModel:
@@ -53,7 +58,7 @@ def load_exported(path: Path) -> ForeignModel:
         (end,) = ends
         results = (each.get("user_output") for each in program["signature"]["output_specs"])
         result = _names([each for each in results if each])[0]
-        steps = [(_operator(path, node["target"]), node) for node in _computing(graph)]
+        steps = _steps(path, graph)
         described = graph["tensor_values"][end]
         sizes = [size.get("as_int") for size in described["sizes"]]
         dtype = str(ENUMS["as_scalar_type"][described["dtype"]]).removeprefix("torch.")
@@ -73,7 +78,7 @@ def load_exported(path: Path) -> ForeignModel:
     @torch.no_grad()
     def run(given: Floats) -> Floats:
         picture = torch.from_numpy(np.ascontiguousarray(given))
-        return _run(steps, held | {end: picture}, result).numpy()
+        return _run(steps, held | {end: picture}, [result])[0].numpy()
 
     return model_of(path, run, sizes, dtype)
 
@@ -92,9 +97,24 @@ def _tensors(path: Path, root: zipfile.Path, kind: str) -> dict[str, Tensor]:
     return tensors
 
 
-def _computing(graph: Any) -> list[Any]:
-    """Without the assertions, which give nothing."""
-    return [node for node in graph["nodes"] if node["outputs"] not in ([], [{"as_none": True}])]
+def _steps(path: Path, graph: Any) -> Steps:
+    steps: Steps = []
+    for node in graph["nodes"]:
+        if node["outputs"] in ([], [{"as_none": True}]):  # an assertion
+            continue
+        if node["target"] not in WRAPPERS:
+            steps.append((_operator(path, node["target"]), node))
+            continue
+        wrapped, *inputs = dropwhile(lambda each: "as_graph" not in each["arg"], node["inputs"])
+        steps.append(
+            (_called(path, wrapped["arg"]["as_graph"]["graph"]), node | {"inputs": inputs})
+        )
+    return steps
+
+
+def _called(path: Path, graph: Any) -> Callable[..., Any]:
+    steps, inputs, outputs = _steps(path, graph), _names(graph["inputs"]), _names(graph["outputs"])
+    return lambda *given: _run(steps, dict(zip(inputs, given, strict=True)), outputs)
 
 
 def _operator(path: Path, target: str) -> Callable[..., Any]:
@@ -108,7 +128,7 @@ def _operator(path: Path, target: str) -> Callable[..., Any]:
     return getattr(getattr(torch.ops.aten, name), overload)
 
 
-def _run(steps: list[tuple[Callable[..., Any], Any]], values: dict[str, Any], result: str) -> Any:
+def _run(steps: Steps, values: dict[str, Any], wanted: list[str]) -> Any:
     last_use = {name: at for at, (_, node) in enumerate(steps) for name in _names(node["inputs"])}
     for at, (function, node) in enumerate(steps):
         given = [(each, _value(each["arg"], values)) for each in node["inputs"]]
@@ -119,9 +139,9 @@ def _run(steps: list[tuple[Callable[..., Any], Any]], values: dict[str, Any], re
         results = results if isinstance(results, list | tuple) else [results]
         values |= zip(_names(node["outputs"]), results, strict=True)
         for name in _names(node["inputs"]):
-            if last_use[name] == at and name != result:  # or every layer stays in memory
+            if last_use[name] == at and name not in wanted:  # or every layer stays in memory
                 values.pop(name, None)
-    return values[result]
+    return [values[name] for name in wanted]
 
 
 def _names(part: Any) -> list[str]:

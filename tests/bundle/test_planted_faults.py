@@ -76,7 +76,7 @@ def test_core_mls_default_precision_is_caught_twice(monkeypatch, tmp_path):
 def test_a_faulty_build_names_the_layer_and_keeps_the_earlier_bundle(plant, monkeypatch, tmp_path):
     bundle = tmp_path / "onnx"
     make("onnx", bundle)
-    earlier = {path: path.read_bytes() for path in bundle.iterdir()}
+    earlier = {path: path.read_bytes() for path in bundle.rglob("*.*")}
     for fault in (fp16_step, half_pixel):
         plant(fault)
         with pytest.raises(CheckFailed, match=FIRST_SAMPLER):
@@ -85,7 +85,7 @@ def test_a_faulty_build_names_the_layer_and_keeps_the_earlier_bundle(plant, monk
     monkeypatch.setattr(Upsample, "shuffle_by_rows", lambda self: setattr(self, "by_rows", True))
     with pytest.raises(CheckFailed, match=r"The first layer that differs is levels\.1\.up\."):
         make("onnx", bundle)
-    assert {path: path.read_bytes() for path in bundle.iterdir()} == earlier
+    assert {path: path.read_bytes() for path in bundle.rglob("*.*")} == earlier
 
 
 def test_a_float_model_full_of_fake_quantization_is_caught(monkeypatch, tmp_path):

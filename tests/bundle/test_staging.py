@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 
@@ -59,3 +60,17 @@ def test_a_folder_that_is_not_a_bundle_is_not_replaced(bundle):
     (bundle / "manifest.json").rename(bundle / "model.onnx")
     with pytest.raises(UsageError, match="not a bundle"):
         check_destination(bundle)
+
+
+def test_a_rebuild_keeps_edited_code_and_drops_what_it_no_longer_makes(shipped_bundle, tmp_path):
+    bundle = shutil.copytree(shipped_bundle("low", "onnx"), tmp_path / "onnx")
+    (bundle / "README.md").write_text("edited")
+    (bundle / "app/android/Mine.kt").write_text("mine")
+    with staged(bundle) as folder:
+        for name in ("manifest.json", "model.onnx", "report.html", "README.md", "after.png"):
+            (folder / name).write_text("new")
+    held = {path.name: path.read_text() for path in bundle.rglob("*.*")}
+    assert {name: text for name, text in held.items() if text != "new"} == {
+        "README.md.yours": "edited",
+        "Mine.kt": "mine",
+    }

@@ -38,6 +38,14 @@ def test_the_block_that_does_nothing_is_the_one_dropped(idle):
     torch.testing.assert_close(student(SIGNAL), wanted, atol=1e-6, rtol=0)
 
 
+def test_samplers_that_add_nothing_can_go():
+    net = lively_net(tiny_shape())
+    for sampler in (net.levels[1].encoder_sampler, net.levels[1].decoder_sampler):
+        sampler.merge.weight.data.zero_()
+    wanted = net(SIGNAL).detach()
+    torch.testing.assert_close(prune_to(net, tiny_shape(sampling="none"), BATCHES)(SIGNAL), wanted)
+
+
 def test_one_scale_is_the_first_of_two():
     net = lively_net(tiny_shape(sampling="two-scale"))
     for sampler in (net.levels[1].encoder_sampler, net.levels[1].decoder_sampler):

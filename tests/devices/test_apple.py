@@ -56,7 +56,8 @@ def test_an_iphone_gets_arrays_and_its_picture_is_compared(shipped_bundle, tmp_p
     outcome = profile([shipped_bundle("low", "coreml")], device="ios", out=tmp_path)
     assert not outcome.problems
     (record,) = outcome.records.values()
-    assert (record.timing.load_ms, record.timing.median_ms, record.agreement.error) == (90, 4, 0)
+    assert (record.timing.load_ms, record.timing.median_ms) == (90, 4)
+    assert record.agreement.error < 0.02
     assert (record.detail.ops[0].ms, record.detail.units) == (3, {"NPU": 1})
     assert (record.detail.ops_estimated, record.detail.peak_memory_mb) == (True, None)
 

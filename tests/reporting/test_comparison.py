@@ -70,7 +70,8 @@ def test_a_bad_record_is_named(tmp_path):
 
 
 PROBE = """<iframe src="comparison.html" width="{}" onload="const page = this.contentDocument;
-document.body.textContent = JSON.stringify([page.title, page.documentElement.scrollWidth - this.width,
+document.body.textContent = JSON.stringify([page.title,
+page.documentElement.scrollWidth - this.width,
 [...page.images].map(each => each.naturalWidth > 0), page.body.textContent])"></iframe>"""
 
 

@@ -77,7 +77,7 @@ def test_int8_layers_mix_with_float_ones(name, target, tmp_path):
     net = lively_published(SHAPES[name])
     net.fold()
     grids = calibrate(net, coffee_signal(256))
-    mixed = {key: grid for key, grid in grids.items() if not key.startswith(("downs", "up4"))}
+    mixed = {key: grid for key, grid in grids.items() if not key.startswith(("downs", "up3"))}
     source = Source("mid", Checkpoint.of(net, mixed), {}, PAIRS, [])
     manifest = make_bundle(source, TARGETS[target], "cpu", tmp_path / "bundle")
     assert manifest.partitions in (None, 1)
@@ -91,6 +91,6 @@ def test_the_two_forms_of_each_reduction_agree(size):
         lambda form: form.normalise(q, 1e-6, centred=True),
         lambda form: form.normalise(q * 1e-6, 1e-5, centred=False),
         lambda form: form.pool(k),
-        lambda form: form.attend(q, k, v, torch.tensor([1.0, 3, 9]).view(3, 1, 1)),
+        lambda form: form.attend(q, k, v, torch.arange(12.0).view(3, 4, 1)),
     ):
         torch.testing.assert_close(reduce(WithinFp16()), reduce(Reductions()), rtol=1e-3, atol=1e-3)

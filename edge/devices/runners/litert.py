@@ -30,7 +30,10 @@ _BUILT_IN = "built-in kernel"
 
 class _Benchmark(Runner):
     NAME, TARGET = "benchmark_model", "tflite"
-    HOW_TO_GET = "In LiteRT's source: bazel build -c opt --config=android_ABI //tflite/tools/benchmark:benchmark_model"
+    HOW_TO_GET = (
+        "In LiteRT's source, with --config=android_arm, android_arm64 or android_x86_64: "
+        "bazel build -c opt //tflite/tools/benchmark:benchmark_model"
+    )
     ON_GPU: ClassVar[tuple[str, ...]]
     PROFILING: ClassVar[tuple[str, ...]]
 

@@ -66,5 +66,9 @@ def _suit_kernels(module: fx.GraphModule) -> fx.GraphModule:
             node.target, node.args = aten.index_select.default, (node.args[0], 0, node.args[1])
         elif node.target is aten.permute.default:  # a view's strides would reach the delegate
             node.target = aten.permute_copy.default
+        elif node.target is aten.pad.default and node.args[0].target is DEQUANTIZE:
+            # The delegate would take it for an int8 pad, and then fail to load.
+            with module.graph.inserting_before(node):
+                node.update_arg(0, module.graph.call_function(aten.mul.Tensor, (node.args[0], 1.0)))
     module.recompile()
     return module

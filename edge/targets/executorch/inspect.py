@@ -55,7 +55,7 @@ def inspect(path: Path) -> Inspection:
 
 def time_ops(path: Path, threads: int, arrays: Arrays) -> OpTimes:
     """On the pool of threads that `run.load` set up."""
-    program = Runtime.get().load_program(path, enable_etdump=True, debug_buffer_size=1024)
+    program = Runtime.get().load_program(path, enable_etdump=True)
     method = program.load_method("forward")
     for _ in range(TRACED_RUNS):
         method.execute(as_tensors(arrays))

@@ -17,8 +17,9 @@ TABLE = """{0} Run Order {0}
 {0} Top by Computation Time {0}
 {1}
 """
-OPS = """\t   QUANTIZE\t 0.3\t 0.250\t 5.0%\t 5.0%\t 0.000\t 1\t[t9]:0
-\tConvolution (NHWC, QC8) IGEMM\t 2.1\t 2.000\t 95.0%\t 100.0%\t 0.000\t 2\tDelegate/Convolution:0"""
+OPS = """\
+\t   QUANTIZE\t 0.3\t 0.250\t 5.0%\t 5.0%\t 0.000\t 1\t[t9]:0
+\tConvolution (NHWC, QC8) IGEMM\t 2.1\t 2.000\t 95%\t 100%\t 0.0\t 2\tDelegate/Convolution:0"""
 
 
 def flags():

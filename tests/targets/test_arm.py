@@ -1,0 +1,59 @@
+"""The int8 files in the runtimes' aarch64 kernels, under emulation: for results, not for speed."""
+
+import os
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from edge.bundle.picture_checks import residual_error
+from edge.bundle.restorer import Restorer
+from edge.bundle.samples import sample_pairs
+from edge.quality import psnr
+from edge.tiers import TIERS
+from tests.support import extra_environment, tool
+
+RUN = """
+import sys, numpy
+picture = numpy.load("picture.npy")[None]
+if sys.argv[1].endswith("onnx"):
+    import onnxruntime
+    (restored,) = onnxruntime.InferenceSession(sys.argv[1]).run(None, {"picture": picture})
+else:
+    from ai_edge_litert.interpreter import Interpreter
+    restored = Interpreter(sys.argv[1]).get_signature_runner()(picture=picture)["restored"]
+numpy.save("picture.npy", restored[0])
+"""
+
+
+@pytest.mark.parametrize("target", ["tflite", "executorch", "onnx"])
+def test_arm_kernels_give_the_hosts_pictures(target, shipped_bundle, tmp_path):
+    arm = extra_environment(".venv-arm")
+    variables = {"PYTHONHOME": f"{arm}/root/usr", "PYTHONPATH": f"{arm}/packages"}
+
+    def emulate(*call):
+        qemu = [tool("qemu-aarch64"), "-cpu", "cortex-a76", "-L", arm / "root"]
+        subprocess.run([*qemu, *call], cwd=tmp_path, env=os.environ | variables, check=True)
+
+    if target == "executorch":
+        shutil.copytree(shipped_bundle("mid", target) / "app/cpp", tmp_path / "cpp")
+        make = [tool("make"), "-C", tmp_path / "cpp", f"CXX={tool('aarch64-linux-gnu-g++')}"]
+        subprocess.run([*make, f"EXECUTORCH={arm}/packages/executorch"], check=True)
+    for tier, (_, picture, clean) in zip(TIERS, sample_pairs(256, 256, None), strict=False):
+        bundle = shipped_bundle(tier, target)
+        if target == "executorch":
+            Image.fromarray(picture).save(tmp_path / "in.ppm")
+            emulate("cpp/restore", bundle, "in.ppm", f"{tier}.ppm")
+            there = np.array(Image.open(tmp_path / f"{tier}.ppm"))
+        else:
+            np.save(tmp_path / "picture.npy", picture)
+            emulate(arm / "root/usr/bin/python3.11", "-c", RUN, bundle / f"model.{target}")
+            there = np.load(tmp_path / "picture.npy")
+        here = Restorer(bundle)(picture)
+        print(
+            tier, residual_error([picture], [here], [there]), psnr(there, clean) - psnr(here, clean)
+        )
+        assert residual_error([picture], [here], [there]) < 0.15
+        assert psnr(there, clean) == pytest.approx(psnr(here, clean), abs=0.1)

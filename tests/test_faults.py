@@ -1,0 +1,99 @@
+"""Builds that are killed, crash, run out of room or race. No earlier result may be lost."""
+
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from edge.build import build
+from edge.bundle.manifest import Manifest
+from edge.bundle.restorer import Restorer
+from edge.errors import CheckFailed, UsageError
+from edge.targets import TARGETS
+from tests.support import ROOT, edge
+
+BUILD = "import edge.build, edge.cli; edge.cli.run(edge.build.command)"
+# Ends the process, with no chance to tidy up, at each stage's result that is not yet stored.
+KILL_AT_NEXT_RESULT = """
+import os, pathlib, edge.nets.checkpoints as c
+def save(self, path, whole=c.Checkpoint.save):
+    whole(self, path)
+    os.kill(os.getpid(), 9)
+c.Checkpoint.save = save
+"""
+
+
+def contents(bundle):
+    return {path: path.read_bytes() for path in bundle.rglob("*.*")}
+
+
+def start(before, *arguments, **options):
+    call = [sys.executable, "-c", f"{before}\n{BUILD}", *map(str, arguments)]
+    return subprocess.Popen(call, stderr=subprocess.PIPE, text=True, **options)
+
+
+@pytest.fixture
+def earlier(shipped_bundle, tmp_path):
+    return shutil.copytree(shipped_bundle("low", "onnx"), tmp_path / "build/low/onnx")
+
+
+@pytest.mark.parametrize(
+    ("fault", "status", "message"),
+    [
+        ("import os, torch.onnx; torch.onnx.export = lambda *_, **__: os.abort()", -6, ""),
+        (
+            "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (99_000,) * 2)",
+            2,
+            "too large",
+        ),
+    ],
+    ids=["native crash", "no room"],
+)
+def test_a_build_that_dies_keeps_the_earlier_bundle(fault, status, message, earlier, tmp_path):
+    before = contents(earlier)
+    process = start(fault, "--tier", "low", "--target", "onnx", cwd=tmp_path)
+    said = process.communicate()[1]
+    assert (process.returncode, message in said, "Traceback" in said) == (status, True, False)
+    assert contents(earlier) == before
+
+
+def test_two_builds_at_once_both_finish_and_give_the_same_file(earlier, tmp_path):
+    model = Manifest.read(earlier).model
+    builds = [start("", "--tier", "low", "--target", "onnx", cwd=tmp_path) for _ in range(2)]
+    assert [each.wait() for each in builds] == [0, 0]
+    assert Restorer(earlier).manifest.model == model
+
+
+def test_a_build_killed_after_each_stage_ends_with_the_same_weights(
+    photos, recipe_file, tmp_path, monkeypatch
+):
+    options = {"recipe": recipe_file, "data": photos, "size": "128x128"}
+    (whole,) = build("mid", "onnx", out=tmp_path / "whole", **options)
+    monkeypatch.setenv("EDGE_CACHE", str(tmp_path / "cache"))
+    flags = ["--target=onnx", *(f"--{key}={value}" for key, value in options.items())]
+    for _ in ("teacher", "prune", "distil", "quantize"):
+        assert start(KILL_AT_NEXT_RESULT, *flags, cwd=tmp_path).wait() == -9
+    (resumed,) = build("mid", "onnx", out=tmp_path / "build", **options)
+    assert Manifest.read(resumed).weight_hash == Manifest.read(whole).weight_hash
+
+
+def test_a_converters_error_is_one_line_and_its_traceback_is_logged(tmp_path, monkeypatch):
+    monkeypatch.setattr("torch.onnx.export", lambda *_, **__: {}["no such op"])
+    with pytest.raises(CheckFailed, match=r"converter.*no such op.*build\.log"):
+        build("low", "onnx", out=tmp_path)
+
+
+def test_a_missing_back_end_is_named_and_the_others_are_built(tmp_path, monkeypatch):
+    monkeypatch.setattr("edge.bundle.make.make_bundle", lambda *call: made.append(call) or manifest)
+    monkeypatch.setitem(TARGETS["tflite"].libraries, "absent_module", "absent-package")
+    made, manifest = [], Manifest.read(ROOT / "tests/stored/v2/bundle")
+    with pytest.raises(UsageError, match="tflite target needs: pip install absent-package"):
+        build("low", "all", out=tmp_path)
+    assert [call[1].name for call in made] == ["coreml", "executorch", "onnx"]
+
+
+def test_a_folder_that_cannot_be_written_is_named_at_once(tmp_path):
+    (tmp_path / "file").touch()
+    done = edge("build", "--out", "file/out", cwd=tmp_path)
+    assert (done.returncode, done.stderr) == (2, "Error: file/out/mid: Not a directory.\n")
