@@ -28,7 +28,7 @@ ENTRIES: list[tuple[Any, ...]] = [
     LARGE,
 ]
 PROFILED: list[tuple[Any, ...]] = [BASELINE, *((tier,) for tier in GOALS), LARGE]
-UNLOADABLE = {Contender("executorch", "mid", "gather_free")}
+UNLOADABLE: set[Contender] = set()
 
 
 def _contenders(runtime: str, entries: list[tuple[Any, ...]]) -> list[Contender]:

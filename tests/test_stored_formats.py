@@ -1,10 +1,13 @@
 """What users stored with a release must open in every later one. Never edit `stored/`."""
 
+import json
+
 import pytest
 
 from edge.bundle.restorer import Restorer
 from edge.bundle.samples import sample_pairs
 from edge.device_profile import read_profile
+from edge.devices.record import Record
 from edge.nets.checkpoints import Checkpoint
 from edge.nets.reference import reference
 from edge.quality import psnr
@@ -24,3 +27,8 @@ def test_everything_opens_and_still_gives_the_same_picture(stored):
     picture = sample_pairs(64, 64, None)[0].input
     restored = restorer(picture)
     assert psnr(restored, reference(checkpoint)(picture)) > psnr(restored, picture) + 10
+
+
+def test_a_stored_record_opens_whole():
+    (path,) = (ROOT / "tests/stored").glob("*/*.record.json")
+    assert json.loads(Record.read(path).as_json()) == json.loads(path.read_text())
