@@ -12,6 +12,7 @@ from edge.console import logged_to
 from edge.files import shipped
 from edge.nets.checkpoints import Checkpoint
 from edge.nets.families import new_network
+from edge.nets.int8 import points
 from edge.nets.nafnet import NAFNet
 from edge.nets.published import AsPublished
 from edge.nets.shape import NAFNetShape
@@ -53,8 +54,11 @@ def _tier(contender: Contender, path: Path) -> None:
         return _float(contender, checkpoint, replace(plan, activations="float"), exporter, path)
     if contender.variant == "no sampling":
         shape = checkpoint.shape.model_copy(update={"sampling": "none"})
-        weights = {name: checkpoint.weights[name] for name in new_network(shape).state_dict()}
-        checkpoint = replace(checkpoint, shape=shape, weights=weights)
+        net = new_network(shape)
+        weights = {name: checkpoint.weights[name] for name in net.state_dict()}
+        checkpoint = Checkpoint(
+            shape, weights, {name: checkpoint.grids[name] for name in points(net)}
+        )
     elif contender.variant != "shipped":
         plan = replace(plan, lowering=contender.variant)  # type: ignore[arg-type]
     export_file(checkpoint, target, plan, contender.height, contender.width, path)

@@ -28,12 +28,10 @@ ENTRIES: list[tuple[Any, ...]] = [
     LARGE,
 ]
 PROFILED: list[tuple[Any, ...]] = [BASELINE, *((tier,) for tier in GOALS), LARGE]
-UNLOADABLE: set[Contender] = set()
 
 
 def _contenders(runtime: str, entries: list[tuple[Any, ...]]) -> list[Contender]:
-    named = (Contender(runtime, *entry) for entry in entries)
-    return [contender for contender in named if contender not in UNLOADABLE]
+    return [Contender(runtime, *entry) for entry in entries]
 
 
 def _export(contender: Contender, folder: Path) -> None:
@@ -57,8 +55,6 @@ def measure(runtime: str, folder: Path) -> tuple[dict[str, str], list[str]]:
         return one[Contender(runtime, *entry)]
 
     def against_baseline(*entry: Any) -> str:
-        if Contender(runtime, *entry) in UNLOADABLE:
-            return "does not load"
         return f"{ms(*entry):.1f} ms ({ms(*BASELINE) / ms(*entry):.0f}\N{MULTIPLICATION SIGN})"
 
     column = {"NAFNet-32, stock converter": f"{ms(*BASELINE):.0f} ms"}

@@ -29,7 +29,7 @@ from edge.training.loop import Curve, Trained, fit
 from edge.training.machines import from_leader, here
 
 REFIT_BATCHES, REFIT_BATCH, REFIT_PATCH = 48, 16, 96
-SENSITIVITY_BATCH = 32
+SENSITIVITY_BATCH, SENSITIVITY_PATCH = 32, 64
 
 
 def quantize(
@@ -37,7 +37,7 @@ def quantize(
 ) -> Trained:
     def choose_grids() -> tuple[Checkpoint, tuple[Sensitivity, ...]]:
         int8 = post_training(student, examples, settings.seed)
-        batches = draw(examples, 1, min(settings.steps, SENSITIVITY_BATCH), settings.patches[0])
+        batches = draw(examples, 1, min(settings.steps, SENSITIVITY_BATCH), SENSITIVITY_PATCH)
         measured = sensitivities(int8.network(), int8.grids, batches, settings.tolerance_db)
         return replace(int8, grids=without_fragile(int8.grids, measured)), measured
 

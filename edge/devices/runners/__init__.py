@@ -13,7 +13,7 @@ from edge.errors import UsageError
 
 __all__ = ["Program", "identify", "program_for"]
 
-RUNNERS = (CompiledBenchmark, ClassicBenchmark, ExecutorRunner, PerfTest)
+RUNNERS = (PerfTest, CompiledBenchmark, ClassicBenchmark, ExecutorRunner)  # the rarest mark first
 
 
 def identify(file: Path, version: str | None = None) -> Program:
