@@ -215,9 +215,9 @@ class Record(Settings):
         if self.before and self.before.is_hot:
             remarks.append(f"The phone was hot at the start ({self.before}).")
         if self.slowdown and self.sustained:
-            minutes = self.sustained[-1].seconds / 60
+            seconds = self.sustained[-1].seconds
             remarks.append(
-                f"After {minutes:.1f} minutes a run takes {self.slowdown:.2f} times as long."
+                f"After {seconds:.0f} s a run takes {self.slowdown:.2f} times as long."
             )
         if self.device.kind != "host" and not self.agreement:
             remarks.append("Its picture was not compared with the host's.")

@@ -76,7 +76,8 @@ class Row:
         record, seconds = self.record, self.photo_ms / 1000 * max(self.record.slowdown or 1, 1)
         if (record.budget and record.budget.max_latency_ms) or seconds <= self.photo_seconds:
             return record.failures
-        return [*record.failures, f"a 12 MP photo takes over {self.photo_seconds:g} s"]
+        when = " once throttled" * (self.photo_ms / 1000 <= self.photo_seconds)
+        return [*record.failures, f"a 12 MP photo takes over {self.photo_seconds:g} s{when}"]
 
 
 @dataclass(frozen=True)
