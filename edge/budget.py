@@ -11,6 +11,7 @@ from edge.compress.calibrate import calibrate
 from edge.compress.search import describe, widest_fits
 from edge.console import converting, say
 from edge.devices.bench import Device, Job
+from edge.devices.record import Timing
 from edge.errors import CheckFailed
 from edge.files import cache_folder, replacing
 from edge.nets.checkpoints import Checkpoint
@@ -52,7 +53,10 @@ class Stopwatch:
                 export_file(checkpoint, target, plan, picture.height, picture.width, job.model)
             self.device.cool()
             with self.device.bench(job) as bench:
-                return bench.time(SECONDS).median_ms
+                timings = [bench.time(SECONDS)]
+                while len(timings) < ATTEMPTS and _was_disturbed(timings[-1]):
+                    timings.append(bench.time(SECONDS))
+        return min(timing.median_ms for timing in timings)
 
     def untrained(self, shape: Shape) -> float:
         """Kept, so that a resumed build makes the same choice."""
@@ -66,6 +70,10 @@ class Stopwatch:
         with replacing(path) as partial:
             partial.write_text(repr(milliseconds))
         return milliseconds
+
+
+def _was_disturbed(timing: Timing) -> bool:
+    return (timing.p95_ms or 0) > 1.3 * timing.median_ms
 
 
 def _with_random_weights(shape: Shape) -> Checkpoint:

@@ -58,6 +58,8 @@ def sources(order: Order, stopwatch: Stopwatch | None) -> Iterator[Source]:
                 f"--as-is takes a NAFNet, a Restormer or a checkpoint from edge.train. "
                 f"{order.teacher} can be distilled: leave --as-is out, and give --data."
             )
+        if pipeline.examples and pipeline.examples.data.kind == "inputs":
+            raise UsageError(f"--as-is is checked on pairs, and {order.data} has no targets.")
         history = pipeline.given_history if order.data else given.checkpoint.history
         yield source(AS_IS, replace(given.checkpoint, history=history), {})
     for recipe in recipes.values():

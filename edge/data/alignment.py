@@ -1,10 +1,14 @@
 """Whether an input and its target show the same thing in the same place."""
 
+from functools import lru_cache
+
 import numpy as np
 from numpy.typing import NDArray
+from scipy import fft
 
 from edge.data.pixels import Pixels, centre
 
+Plane = NDArray[np.float32]
 SIDE = 256
 SMALLEST_SHIFT = 2
 FLAT = 4  # levels; a target with less contrast gives nothing to judge by
@@ -14,10 +18,10 @@ DETAIL_CYCLES = 1 / 24  # per pixel; broader shading matches at any shift
 def misalignment(picture: Pixels, target: Pixels) -> str | None:
     """What is plainly wrong, if anything. Defects, noise and exposure are not."""
     step = max(min(target.shape[:2]) // 96, 1)
-    whole, wanted = (each[::step, ::step].mean(2) for each in (picture, target))
+    whole, wanted = (_brightness(each[::step, ::step]) for each in (picture, target))
     if wanted.std() < FLAT or min(wanted.shape) < 32:
         return None
-    scores = _correlation(*(centre(each, SIDE).mean(2) for each in (picture, target)))
+    scores = _correlation(*(_brightness(centre(each, SIDE)) for each in (picture, target)))
     peak = np.array(np.unravel_index(scores.argmax(), scores.shape))
     down, across = np.abs(
         (peak + np.array(scores.shape) // 2) % scores.shape - np.array(scores.shape) // 2
@@ -30,10 +34,18 @@ def misalignment(picture: Pixels, target: Pixels) -> str | None:
     return None
 
 
-def _correlation(first: NDArray[np.float64], second: NDArray[np.float64]) -> NDArray[np.float64]:
+def _brightness(picture: Pixels) -> Plane:
+    return picture @ np.full(picture.shape[2], 1 / picture.shape[2], np.float32)
+
+
+@lru_cache(maxsize=8)
+def _filters(height: int, width: int) -> tuple[Plane, NDArray[np.bool_]]:
+    window = np.outer(np.hanning(height), np.hanning(width)).astype(np.float32)
+    return window, np.hypot(np.fft.fftfreq(height)[:, None], np.fft.fftfreq(width)) > DETAIL_CYCLES
+
+
+def _correlation(first: Plane, second: Plane) -> Plane:
     """Of their detail, from -1 to 1, at every shift."""
-    height, width = first.shape
-    window = np.outer(np.hanning(height), np.hanning(width))
-    fine = np.hypot(np.fft.fftfreq(height)[:, None], np.fft.fftfreq(width)) > DETAIL_CYCLES
-    a, b = (np.fft.fft2((each - each.mean()) * window) * fine for each in (first, second))
-    return np.fft.ifft2(a * b.conj()).real * a.size / (np.linalg.norm(a) * np.linalg.norm(b) + 1e-9)
+    window, fine = _filters(*first.shape)
+    a, b = (fft.fft2((each - each.mean()) * window) * fine for each in (first, second))
+    return fft.ifft2(a * b.conj()).real * a.size / (np.linalg.norm(a) * np.linalg.norm(b) + 1e-9)

@@ -11,6 +11,7 @@ from PIL import ExifTags, Image
 
 from edge.data.photos import Photo
 from edge.data.pixels import Pixels, strips
+from edge.errors import UsageError
 
 Levels = NDArray[np.uint16]  # [H, W, C]: grey or RGB, then any alpha
 Tag = ExifTags.Base
@@ -18,15 +19,19 @@ PNG_HEADER_BYTES = 33
 
 
 def read_levels(photo: Photo) -> Levels:
-    if photo.image.mode.startswith("I;16"):
+    keyed = "transparency" in photo.image.info  # one colour stands for it
+    if photo.image.mode.startswith("I;16") and not keyed:
         return np.array(photo.image, np.uint16)[..., None]
     if photo.image.format == "HEIF":
         return np.atleast_3d(np.array(pillow_heif.open_heif(photo.path, convert_hdr_to_8bit=False)))
     import pyvips  # slow to import
 
     source = pyvips.Source.new_from_memory(photo.path.read_bytes())
-    levels = np.atleast_3d(pyvips.Image.new_from_source(source, "", access="sequential").numpy())
-    levels = levels[..., : len(photo.image.getbands())]
+    try:
+        levels = pyvips.Image.new_from_source(source, "", access="sequential").numpy()
+    except pyvips.Error as error:
+        raise UsageError(f"{photo.path} cannot be read in 16 bits: {error.message}") from None
+    levels = np.atleast_3d(levels)[..., : len(photo.image.getbands()) + keyed]
     if photo.orientation in (2, 3, 7, 8):
         levels = levels[:, ::-1]
     if photo.orientation in (3, 4, 6, 7):

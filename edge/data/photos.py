@@ -102,7 +102,9 @@ class Photo:
 
 def _is_deep(image: ImageFile.ImageFile) -> bool:
     """Before it is loaded, while Pillow still tells how it will unpack it."""
-    unpacked_from = "".join(str(tile.args) for tile in image.tile if image.format != "BMP")
+    unpacked_from = (
+        "".join(str(tile.args) for tile in image.tile if image.format != "BMP") + image.mode
+    )
     is_16_bit = ";16" in unpacked_from or max(getattr(image, "tag_v2", {}).get(258, [8])) == 16
     return image.mode != "CMYK" and (is_16_bit or image.info.get("bit_depth", 8) > 8)
 

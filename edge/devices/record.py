@@ -216,9 +216,7 @@ class Record(Settings):
             remarks.append(f"The phone was hot at the start ({self.before}).")
         if self.slowdown and self.sustained:
             seconds = self.sustained[-1].seconds
-            remarks.append(
-                f"After {seconds:.0f} s a run takes {self.slowdown:.2f} times as long."
-            )
+            remarks.append(f"After {seconds:.0f} s a run takes {self.slowdown:.2f} times as long.")
         if self.device.kind != "host" and not self.agreement:
             remarks.append("Its picture was not compared with the host's.")
         if self.budget and self.budget.max_memory_mb and not self.detail.peak_memory_mb:

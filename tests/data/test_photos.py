@@ -126,3 +126,11 @@ def test_a_10_bit_heic_keeps_its_depth_and_its_transfer_curve(tmp_path):
     assert psnr(np.array(round_trip(tmp_path / "a.heic")), PIXELS) > 30
     info = pillow_heif.open_heif(tmp_path / "saved.heic").info
     assert (info["bit_depth"], info["nclx_profile"]["transfer_characteristics"]) == (10, 18)
+
+
+def test_a_16_bit_colour_key_stays_transparent(tmp_path):
+    levels = np.array([[700, 30000]], np.uint16)
+    Image.fromarray(levels).save(tmp_path / "a.png", transparency=700)
+    round_trip(tmp_path / "a.png")
+    saved = pyvips.Image.new_from_file(tmp_path / "saved.png").numpy()
+    assert saved.tolist() == [[[700, 0], [30000, 65535]]]

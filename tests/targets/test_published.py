@@ -10,6 +10,7 @@ from edge.bundle.restorer import Restorer
 from edge.bundle.samples import sample_pairs
 from edge.compress.calibrate import calibrate
 from edge.errors import CheckFailed
+from edge.files import shipped
 from edge.nets.checkpoints import Checkpoint
 from edge.nets.reductions import Reductions, WithinFp16
 from edge.nets.shape import NAFNetShape, RestormerShape
@@ -94,3 +95,9 @@ def test_the_two_forms_of_each_reduction_agree(size):
         lambda form: form.attend(q, k, v, torch.arange(12.0).view(3, 4, 1)),
     ):
         torch.testing.assert_close(reduce(WithinFp16()), reduce(Reductions()), rtol=1e-3, atol=1e-3)
+
+
+def test_a_mobile_checkpoint_is_exported_as_it_is_too(tmp_path):
+    options = {"teacher": shipped("models") / "low-float.safetensors", "out": tmp_path}
+    (bundle,) = build(target="onnx", as_is=True, **options)
+    assert Manifest.read(bundle).gain_db > 5
