@@ -35,7 +35,7 @@ def misalignment(picture: Pixels, target: Pixels) -> str | None:
 
 
 def _brightness(picture: Pixels) -> Plane:
-    return picture @ np.full(picture.shape[2], 1 / picture.shape[2], np.float32)
+    return picture.astype(np.float32) @ np.full(picture.shape[2], 1 / picture.shape[2], np.float32)
 
 
 @lru_cache(maxsize=8)

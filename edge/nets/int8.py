@@ -37,6 +37,9 @@ class Round(nn.Module):
         self.grid = grid
 
     def forward(self, x: Tensor) -> Tensor:
+        if not torch.compiler.is_exporting():  # the same values, with one tensor made and not seven
+            scale, zero = self.grid
+            return (x.detach() * (1 / scale)).round_().clamp_(-128 - zero, 127 - zero).mul_(scale)
         form = (*self.grid, -128, 127, torch.int8)
         return ops.dequantize_per_tensor.default(ops.quantize_per_tensor.default(x, *form), *form)
 

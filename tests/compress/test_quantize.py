@@ -3,6 +3,7 @@ import torch
 
 from edge.compress.calibrate import calibrate, refit
 from edge.compress.quantize import prepare
+from edge.nets.int8 import Grid, Round
 from edge.nets.layers import LEVEL
 from edge.nets.reference import reference_net
 from tests.support import coffee_signal, tiny_checkpoint
@@ -44,3 +45,10 @@ def test_refitting_spends_no_range_on_a_channel_that_nothing_reads():
     assert fitted[name].scale < 0.7 * plain[name].scale
     assert fitted["head.conv.point"].scale == pytest.approx(LEVEL)
     assert fitted["picture"] == plain["picture"]
+
+
+def test_rounding_gives_the_values_of_the_ops_that_are_exported():
+    rounding, values = Round(Grid(0.037, -20)), torch.linspace(-9, 9, 100_001)
+    exported = torch.export.export(rounding, (values,))
+    assert "quantize_per_tensor" in str(exported.graph)
+    assert torch.equal(rounding(values), exported.module()(values))

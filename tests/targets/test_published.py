@@ -1,5 +1,6 @@
 """NAFNet and Restormer in the real runtimes: as they are, and in int8."""
 
+import numpy as np
 import pytest
 import torch
 
@@ -95,6 +96,16 @@ def test_the_two_forms_of_each_reduction_agree(size):
         lambda form: form.attend(q, k, v, torch.arange(12.0).view(3, 4, 1)),
     ):
         torch.testing.assert_close(reduce(WithinFp16()), reduce(Reductions()), rtol=1e-3, atol=1e-3)
+
+
+def test_a_grey_gelu_baseline_is_exported_as_it_is(tmp_path):
+    shape = SHAPES["nafnet"].model_copy(update={"baseline": True, "colours": 1})
+    torch.save(lively_published(shape).state_dict(), tmp_path / "a.pth")
+    (bundle,) = build(target="executorch", as_is=True, teacher=tmp_path / "a.pth", out=tmp_path)
+    picture = PAIRS[0].input.clip(60, 190)
+    change = Restorer(bundle)(picture) - picture.astype(int)
+    assert change.any()
+    assert np.ptp(change, axis=2).max() <= 1
 
 
 def test_a_mobile_checkpoint_is_exported_as_it_is_too(tmp_path):

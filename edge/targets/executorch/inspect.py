@@ -1,4 +1,5 @@
 import json
+import re
 import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
@@ -110,7 +111,9 @@ def _read_xnnpack(blob: bytes) -> Any:
         binary = Path(folder, "graph.bin")
         binary.write_bytes(blob[header.flatbuffer_offset :][: header.flatbuffer_size])
         _flatc_decompile(folder, str(layout), str(binary))
-        return json.loads(binary.with_suffix(".json").read_bytes())
+        return json.loads(
+            re.sub(rb"\binf\b", b"Infinity", binary.with_suffix(".json").read_bytes())
+        )
 
 
 def _delegated(graph: Any, step: int, arguments: list[int]) -> Iterator[Op]:
