@@ -110,9 +110,9 @@ def within_budget(
         ceiling = recipe.network
     assert ceiling
     say(f"Timing networks on {stopwatch.device.facts.label}, for a budget of {budget_ms:g} ms")
-    aim, trials = budget_ms * MARGIN, dict[Shape, Candidate]()
+    room, trials = MARGIN, dict[Shape, Candidate]()
     for _ in range(ATTEMPTS):
-        fits = widest_fits(ceiling, recipe.network, aim, stopwatch.untrained)
+        fits = widest_fits(ceiling, recipe.network, budget_ms, stopwatch.untrained, room)
         trials |= {shape: trial(shape) for shape in fits}
         best = max(fits, key=lambda shape: trials[shape].psnr)
         say(f"Training {describe(best)}")
@@ -123,5 +123,5 @@ def within_budget(
             search = Search(budget_ms=budget_ms, device=device, trials=tried, chosen=final)
             return with_network(best), search
         say(f"Trained, it takes {final.ms:.2f} ms, which is over the budget.")
-        aim = trials[best].ms * budget_ms / final.ms * MARGIN
+        room = trials[best].ms / final.ms * MARGIN
     raise CheckFailed(f"{ATTEMPTS} networks in a row were over the budget. Is the device busy?")

@@ -63,9 +63,7 @@ def sources(order: Order, stopwatch: Stopwatch | None) -> Iterator[Source]:
         history = pipeline.given_history if order.data else given.checkpoint.history
         yield source(AS_IS, replace(given.checkpoint, history=history), {})
     for recipe in recipes.values():
-        pipeline.int8(
-            recipe
-        )  # a recipe that does not fit its teacher must show before the long work
+        pipeline.int8(recipe)  # one that does not fit its teacher shows before the long work
     for tier, recipe in recipes.items():
         search = None
         if stopwatch and order.budget_ms:

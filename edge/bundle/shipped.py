@@ -12,8 +12,8 @@ from edge.errors import UsageError
 from edge.files import cache_folder, shipped
 from edge.tiers import TIERS
 
-# With its overlap, eight by six of these cover any 12 MP photo, and waste under a fifth.
-TILE = "544x544"
+# With its overlap, four by three of these cover any 12 MP photo, and waste under a fifth.
+TILE = "1088x1088"
 
 
 def shipped_bundle(tier: str) -> Path:

@@ -8,9 +8,13 @@ import numpy as np
 
 from edge.data.pixels import Pixels, Restore
 
+WIDE_OVERLAP = 64
+
 
 def overlap_for(height: int, width: int, wanted: int) -> int:
-    return min(wanted, height // 4, width // 4)
+    """A large tile can afford more, which broad moiré needs."""
+    side = min(height, width)
+    return min(max(wanted, min(side // 16, WIDE_OVERLAP)), side // 4)
 
 
 @dataclass(frozen=True)

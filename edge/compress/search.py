@@ -17,17 +17,22 @@ DEPTH_SHARES = (1, 0.6, 0.25)
 
 
 def widest_fits(
-    ceiling: Shape, like: Shape, budget_ms: float, latency: Callable[[Shape], float]
+    ceiling: Shape,
+    like: Shape,
+    budget_ms: float,
+    latency: Callable[[Shape], float],
+    room: float = 1,
 ) -> list[Shape]:
     """For each depth, with `like`'s sampling and with none, the widest network within the budget.
 
-    None is wider or deeper than `ceiling`.
+    None is wider or deeper than `ceiling`. All but the smallest use only `room` of the budget.
     """
     ladders = [
         list(dict.fromkeys(_ladder(ceiling, like, depth, sampling)))
         for sampling, depth in product(dict.fromkeys((like.sampling, "none")), DEPTH_SHARES)
     ]
-    if (least := latency(ladders[-1][0])) > budget_ms:
+    smallest, aim = ladders[-1][0], budget_ms * room
+    if (least := latency(smallest)) > budget_ms:
         raise UsageError(
             f"Nothing fits {budget_ms:g} ms: the smallest network takes {least:.2f} ms. "
             "Raise the budget, or give a smaller --size."
@@ -35,13 +40,10 @@ def widest_fits(
     fits, known = [], 0
     for number, ladder in enumerate(ladders):
         # What fitted with more blocks fits with fewer, and need not be timed again.
-        known = bisect_right(
-            ladder, budget_ms, known if number % len(DEPTH_SHARES) else 0, key=latency
-        )
+        first = known if number % len(DEPTH_SHARES) else 0
+        known = bisect_right(ladder, aim, first, key=latency)
         fits += ladder[:known][-1:]
-    return [shape for shape in dict.fromkeys(fits) if latency(shape) <= budget_ms] or ladders[-1][
-        :1
-    ]
+    return [shape for shape in dict.fromkeys(fits) if latency(shape) <= aim] or [smallest]
 
 
 def _ladder(ceiling: Shape, like: Shape, depth: float, sampling: str) -> Iterator[Shape]:

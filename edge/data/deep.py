@@ -19,14 +19,17 @@ PNG_HEADER_BYTES = 33
 
 
 def read_levels(photo: Photo) -> Levels:
+    """Lets go of Pillow's 8-bit copy, to make room. `photo.pixels` stays."""
     keyed = "transparency" in photo.image.info  # one colour stands for it
     if photo.image.mode.startswith("I;16") and not keyed:
         return np.array(photo.image, np.uint16)[..., None]
+    _ = photo.pixels
+    photo.image.close()
     if photo.image.format == "HEIF":
         return np.atleast_3d(np.array(pillow_heif.open_heif(photo.path, convert_hdr_to_8bit=False)))
     import pyvips  # slow to import
 
-    source = pyvips.Source.new_from_memory(photo.path.read_bytes())
+    source = pyvips.Source.new_from_file(str(photo.path))
     try:
         levels = pyvips.Image.new_from_source(source, "", access="sequential").numpy()
     except pyvips.Error as error:

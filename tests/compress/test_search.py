@@ -36,6 +36,8 @@ def test_an_impossible_budget_says_what_is_reachable():
         UsageError, match=r"Nothing fits 0\.01 ms: the smallest network takes 0\.\d+"
     ):
         widest_fits(MID.teacher.network, MID.network, 0.01, cost)
+    (smallest,) = widest_fits(MID.teacher.network, MID.network, 0.3, cost, room=0.1)
+    assert widest_fits(MID.teacher.network, MID.network, cost(smallest), cost, 0.9) == [smallest]
 
 
 def test_a_profiles_budget_is_searched_on_real_timings(photos, recipe_file, tmp_path, monkeypatch):
