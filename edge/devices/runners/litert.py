@@ -34,7 +34,6 @@ class _Benchmark(Runner):
         "In LiteRT's source, with --config=android_arm, android_arm64 or android_x86_64: "
         "bazel build -c opt //tflite/tools/benchmark:benchmark_model"
     )
-    ON_GPU: ClassVar[tuple[str, ...]]
     PROFILING: ClassVar[tuple[str, ...]]
 
     def _run(self, seconds: float, *flags: str) -> tuple[str, dict[str, Any]]:
@@ -46,7 +45,7 @@ class _Benchmark(Runner):
                 f"--num_threads={self.job.threads}",
                 *("--num_runs=5", f"--min_secs={seconds:g}", f"--max_secs={most:g}"),
                 "--result_file_path=result",
-                *(self.ON_GPU if on_gpu else ()),
+                *["--use_gpu=true"] * on_gpu,
                 *flags,
             ],
             most,
@@ -78,13 +77,11 @@ class _Benchmark(Runner):
 
 class CompiledBenchmark(_Benchmark):
     MARK = b"use_profiler"
-    ON_GPU = ("--use_gpu=true",)
     PROFILING = ("--use_profiler=true",)
 
 
 class ClassicBenchmark(_Benchmark):
     MARK = b"enable_op_profiling"
-    ON_GPU = ("--use_gpu=true",)
     PROFILING = ("--enable_op_profiling=true", "--allow_dynamic_profiling_buffer_increase=true")
 
     def output(self, picture: NDArray[Any]) -> NDArray[Any]:
@@ -142,12 +139,7 @@ def _ops(log: str, delegate: str) -> Iterator[tuple[str, str, float]]:
         whole_partition = re.fullmatch(r"TfLite\w*Delegate\w*|LITERT_\w+", kind)
         if whole_partition and opened and _unit(kind) == delegate:
             continue  # its ops are listed too
-        inside = "XNNPACK" if re.search(r"\(N[A-Z]+\b", kind) else delegate
-        unit = (
-            _unit(kind)
-            if whole_partition
-            else inside
-            if name.startswith("Delegate/")
-            else _BUILT_IN
-        )
+        unit = _unit(kind) if whole_partition else _BUILT_IN
+        if name.startswith("Delegate/"):  # XNNPACK names its ops with their layout
+            unit = "XNNPACK" if re.search(r"\(N[A-Z]+\b", kind) else delegate
         yield from [(kind.removeprefix("Delegate/"), unit, float(average))] * int(calls)
