@@ -20,7 +20,7 @@ def write_app_code(bundle: Path, manifest: Manifest, target: Target) -> None:
         files |= {
             each: place / each.relative_to(source) for each in source.rglob("*") if each.is_file()
         }
-    runtime = manifest.tools[next(iter(target.libraries.values()))]
+    runtime = manifest.tools[target.runtime]
     values = {"model_file": target.file_name, "dependency": f"{target.maven}:{runtime}"}
     for source, path in files.items():
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -48,9 +48,13 @@ class Restorer:
         if not isinstance(picture, Image.Image | os.PathLike | str):
             return self._array(np.asarray(picture))
         photo = Photo.of(picture) if isinstance(picture, Image.Image) else Photo.open(Path(picture))
-        restored = like_original(photo, self._array(photo.pixels))
+        pixels = self._array(photo.pixels)
+        restored = like_original(photo, pixels)
         if photo.image.mode.startswith("I;16"):
-            info, restored = restored.info, Image.fromarray(self._array(np.asarray(photo.image)))
+            levels = deep.corrected(
+                np.array(photo.image, np.uint16)[..., None], photo.pixels, pixels
+            )
+            info, restored = restored.info, Image.fromarray(levels[..., 0])
             restored.info = info
         return restored
 

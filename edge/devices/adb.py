@@ -47,6 +47,8 @@ def _adb(*arguments: str, seconds: float) -> Result:
         raise PhoneLost(
             f"The phone did not answer within {seconds:.0f} s. Plug it in again, or restart it."
         ) from None
+    if "No space left" in done.stdout:
+        raise UsageError("The phone's storage is full. Free some space, and try again.")
     return Result(done.returncode, done.stdout)
 
 
@@ -91,8 +93,6 @@ class Adb:
         status, output = _adb(
             "-s", self._serial, way, source, destination, seconds=10 * PATIENCE_SECONDS
         )
-        if "No space left" in output:
-            raise UsageError("The phone's storage is full. Free some space, and try again.")
         if status:
             self.shell(["true"])  # names a lost phone as such
             raise UsageError(f"adb could not {way} {source}: {output.strip()}")

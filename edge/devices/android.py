@@ -62,8 +62,6 @@ class _Folder:
         variables = ["env", f"LD_LIBRARY_PATH={self.path}", "ORT_DISABLE_TELEMETRY=1"]
         words = [*variables, *phone_state.pinned_to(self._cores), "./runner", *flags]
         status, output = self._adb.shell(words, folder=self.path, seconds=seconds)
-        if "No space left" in output:
-            raise UsageError("The phone's storage is full. Free some space, and try again.")
         if status in KILLED:
             raise UsageError("The runner hung, or ran out of memory. Try a smaller --size.")
         if status:

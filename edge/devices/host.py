@@ -60,7 +60,7 @@ class Host(Device):
 class _WorkerBench(Bench):
     def __init__(self, worker: subprocess.Popen[bytes], log: IO[bytes], job: Job) -> None:
         self._worker, self._log = worker, log
-        runtime = next(iter(TARGETS[job.target].libraries.values()))
+        runtime = TARGETS[job.target].runtime
         self.tools = {runtime: version(runtime), "python": platform.python_version()}
         self._ask("load", str(job.model), *job[1:3], job.picture.model_dump(), job.threads)
 

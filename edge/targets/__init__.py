@@ -34,6 +34,11 @@ class Target:
     maven: str | None = None  # its library for Android
 
     @property
+    def runtime(self) -> str:
+        """The distribution that runs its files."""
+        return next(iter(self.libraries.values()))
+
+    @property
     def missing(self) -> str | None:
         return self._advice(self.libraries)
 

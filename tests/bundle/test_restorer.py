@@ -76,3 +76,8 @@ def test_overlap_costs_under_a_quarter_of_a_12_mp_photo(size):
     side = width_and_height(TILE)[0]
     tiling = Tiling(side, side, overlap_for(side, side, MobileShape.OVERLAP), 8)
     assert tiling.count(*size) * side**2 < 1.25 * size[0] * size[1]
+
+
+def test_a_16_bit_grey_image_gives_what_its_array_gives(restorer):
+    levels = PHOTO[..., 1] * np.uint16(257)
+    np.testing.assert_array_equal(restorer(Image.fromarray(levels)), restorer(levels))
