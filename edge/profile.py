@@ -1,9 +1,11 @@
 """Latency and memory of bundles, on this host or on a phone."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
@@ -12,10 +14,22 @@ from edge.core import cli
 from edge.core.console import say
 from edge.core.errors import CheckFailed, UsageError
 from edge.core.files import AnyPath, path_list
-from edge.devices.options import Device, Runners, Serial, Team, Threads
+from edge.devices.options import (
+    MODEL_PANEL,
+    Bgr,
+    Device,
+    Name,
+    Range,
+    Runners,
+    Serial,
+    Task,
+    Team,
+    Threads,
+)
 
 if TYPE_CHECKING:
-    from edge.devices.record import Record
+    from edge.bundle.manifest import Manifest
+    from edge.devices.record import Model, Record
 
 DEFAULT_OUT = Path("build/measurements")
 
@@ -39,8 +53,16 @@ def profile(
     serial: str | None = None,
     runner: Sequence[AnyPath] | None = None,
     team: str | None = None,
+    task: str | None = None,
+    name: str | None = None,
+    size: str | None = None,
+    accelerator: str | None = None,
+    range: str | None = None,
+    bgr: bool = False,
 ) -> Outcome:
-    """Each record is saved as it grows, so a lost phone loses nothing that was measured.
+    """Time bundles, and bare .tflite, .onnx or .pte files. The options are the command's.
+
+    Each record is saved as it grows, so a lost phone loses nothing that was measured.
 
     >>> profile("build/mid/tflite", seconds=1).problems
     []
@@ -49,53 +71,92 @@ def profile(
     from edge.core.files import check_writable
     from edge.devices import Connection, open_device
     from edge.devices.adb import PhoneLost
+    from edge.devices.bare import is_bare, open_bare, stated_for
     from edge.devices.bench import Job
     from edge.devices.measure import measurements
     from edge.devices.profiles import Profile, read_profile
-    from edge.devices.record import Budget
+    from edge.devices.record import Budget, Model
     from edge.devices.xcode import imported
+    from edge.packaging.request import targets_named, width_and_height
 
-    folders, out = path_list(bundles), Path(out)
+    paths, out = path_list(bundles), Path(out)
     wanted = read_profile(profile) if profile else Profile(target="")
-    manifests = {bundle: Manifest.read(bundle) for bundle in folders}
-    for bundle, manifest in manifests.items() if profile else ():
-        wanted.check_fits(
-            manifest, f"{bundle} was not built for the profile. Use --profile {profile}"
+    is_for_ios = device in (None, "ios")
+    device, threads = device or wanted.device, threads or wanted.threads
+    if name and len(paths) > 1:
+        raise UsageError("--name is for one model. Profile each by itself.")
+    if (size or accelerator) and not any(map(is_bare, paths)):
+        raise UsageError(
+            "--size and --accelerator are for a bare model file. A bundle has its own."
         )
+    stated, asked = stated_for(paths, range, bgr), width_and_height(size or wanted.tile)
+    manifests = {path: Manifest.read(path) for path in paths if not is_bare(path)}
+    files = {path: open_bare(path, stated) for path in paths if is_bare(path)}
+    models = {path: Model.of(manifest).called(name, task) for path, manifest in manifests.items()}
+    for path, file in files.items():
+        targets_named(file.target, unit := accelerator or wanted.accelerator)
+        if unit == "npu":
+            raise UsageError("A bare file is timed on the cpu or the gpu. Give --accelerator one.")
+        # A phone's runner takes a bounded size at its bound.
+        fitted = file.size(None if file.interface.largest and device != "host" else asked)
+        model = file.described(fitted, unit)
+        models[path] = model.called(name, task or _shared_task(model, manifests.values()))
+    for path, model in models.items() if profile else ():
+        wanted.check_fits(model, f"{path} was not built for the profile. Use --profile {profile}")
     limits = wanted.model_dump(include=set(Budget.model_fields))
     budgeted = {"budget": Budget(**limits) if any(limits.values()) else None}
     outcome = Outcome()
     if xcode_report:
-        if len(folders) != 1 or device not in (None, "ios"):
+        if len(paths) != 1 or files or not is_for_ios:
             raise UsageError("--xcode-report is for one bundle, on --device ios.")
-        record = imported(Path(xcode_report), manifests[folders[0]]).model_copy(update=budgeted)
+        record = imported(Path(xcode_report), manifests[paths[0]])
+        record = record.model_copy(update=budgeted | {"model": models[paths[0]]})
         return Outcome({record.write(record.new_path(out)): record})
 
-    where = open_device(device or wanted.device, Connection(serial, path_list(runner or []), team))
-    jobs = {}
-    for bundle, manifest in manifests.items():
-        try:
-            model, count = manifest.model_file(bundle), threads or wanted.threads
-            job = Job(model, manifest.target, manifest.accelerator, manifest.input, count)
-            where.check(job)
-            jobs[bundle] = job
-        except UsageError as problem:
-            outcome.problems.append(f"{bundle}: {problem}")
-    if jobs:
-        check_writable(out)
-    for number, (bundle, job) in enumerate(jobs.items(), 1):
-        say(f"Measuring {bundle} on {where.facts.label} ({number} of {len(jobs)})")
-        path = None
-        try:
-            for record in measurements(where, job, manifests[bundle], seconds, sustained):
-                path = path or record.new_path(out)
-                outcome.records[path] = record.model_copy(update=budgeted)
-                outcome.records[path].write(path)
-        except UsageError as problem:
-            outcome.problems.append(f"{bundle}: {problem}")
-            if isinstance(problem, PhoneLost):
-                break
+    def job_for(path: Path, folder: Path) -> Job:
+        model = models[path]
+        if path in files:
+            return files[path].job((model.width, model.height), model.accelerator, threads, folder)
+        file = manifests[path].model_file(path)
+        return Job(file, model.target, model.accelerator, manifests[path].input, threads)
+
+    where = open_device(device, Connection(serial, path_list(runner or []), team))
+    with ExitStack() as folders:
+        jobs = {}
+        for path in dict.fromkeys(paths):
+            try:
+                job = job_for(path, Path(folders.enter_context(TemporaryDirectory())))
+                where.check(job)
+                jobs[path] = job
+            except UsageError as problem:
+                outcome.problems.append(f"{path}: {problem}")
+        if jobs:
+            check_writable(out)
+        for number, (path, job) in enumerate(jobs.items(), 1):
+            say(f"Measuring {path} on {where.facts.label} ({number} of {len(jobs)})")
+            saved, manifest = None, manifests.get(path)
+            try:
+                for record in measurements(where, job, models[path], manifest, seconds, sustained):
+                    saved = saved or record.new_path(out)
+                    outcome.records[saved] = record.model_copy(update=budgeted)
+                    outcome.records[saved].write(saved)
+            except UsageError as problem:
+                outcome.problems.append(f"{path}: {problem}")
+                if isinstance(problem, PhoneLost):
+                    break
     return outcome
+
+
+def _shared_task(bare: "Model", manifests: "Iterable[Manifest]") -> str | None:
+    """A file that is profiled beside the bundles of one task is there to be compared with them."""
+    alike = (each for each in manifests if each.tiling.scale == (bare.scale or 1))
+    tasks = {each.task or each.implied_task for each in alike}
+    if len(tasks) == 1 and (task := tasks.pop()):
+        say(f"{bare.name} is taken to be for {task}, like the bundles. --task says otherwise.")
+        return task
+    if not bare.scale:
+        say(f"To compare {bare.name} with other models in a report, give its --task.")
+    return None
 
 
 def _summary(record: "Record") -> str:
@@ -118,7 +179,9 @@ def _summary(record: "Record") -> str:
 
 
 def command(
-    bundles: Annotated[list[Path], Argument(help="Folders that edge.build made.")],
+    bundles: Annotated[
+        list[Path], Argument(help="Folders that edge.build made, or .tflite, .onnx or .pte files.")
+    ],
     out: Annotated[Path, Option(help="Where the records go.")] = DEFAULT_OUT,
     profile_name: Annotated[
         str | None, Option("--profile", help="A device class. Over its budgets, the status is 1.")
@@ -136,8 +199,28 @@ def command(
     serial: Serial = None,
     runner: Runners = None,
     team: Team = None,
+    task: Task = None,
+    name: Name = None,
+    size: Annotated[
+        str | None,
+        Option(
+            help="WxH, for a bare file of free size.",
+            show_default="the profile's, or 256x256",
+            rich_help_panel=MODEL_PANEL,
+        ),
+    ] = None,
+    accelerator: Annotated[
+        str | None,
+        Option(
+            help="cpu or gpu, for a bare file.",
+            show_default="the profile's, or cpu",
+            rich_help_panel=MODEL_PANEL,
+        ),
+    ] = None,
+    range: Range = None,
+    bgr: Bgr = False,
 ) -> None:
-    """Measure bundles on this host or on a phone."""
+    """Measure bundles, or model files that you ship today, on this host or on a phone."""
     outcome = profile(
         bundles,
         out=out,
@@ -150,6 +233,12 @@ def command(
         serial=serial,
         runner=runner,
         team=team,
+        task=task,
+        name=name,
+        size=size,
+        accelerator=accelerator,
+        range=range,
+        bgr=bgr,
     )
     records = outcome.records.values()
     if as_json:

@@ -28,23 +28,24 @@ def report(
     """
     from edge.core.files import check_writable, replacing
     from edge.reporting import tables
-    from edge.reporting.comparison import compare, gather
+    from edge.reporting.comparison import compare
     from edge.reporting.comparison_page import comparison_page
+    from edge.reporting.gathering import gather
 
     paths, baseline, out = path_list(paths), path_list(baseline), Path(out)
     if not photo_seconds > 0:
         raise UsageError(f"--photo-seconds {photo_seconds:g} must be above 0.")
-    (bundles, records), (_, earlier) = gather(paths), gather(baseline)
+    found, earlier = gather(paths), gather(baseline).records
     if baseline and not earlier:
         raise UsageError(f"--baseline {baseline[0]} holds no records from edge.profile.")
     check_writable(out)
-    newer = [record for record in records if record not in earlier] or records
-    devices = compare(newer, earlier, photo_seconds)
+    found.records = [record for record in found.records if record not in earlier] or found.records
+    tasks = compare(found, earlier, photo_seconds)
     texts = {
-        out / "comparison.html": comparison_page(devices, bundles),
-        out / "comparison.md": tables.as_markdown(devices),
-        out / "comparison.csv": tables.as_csv(devices),
-        out / "comparison.json": tables.as_json(devices),
+        out / "comparison.html": comparison_page(tasks),
+        out / "comparison.md": tables.as_markdown(tasks),
+        out / "comparison.csv": tables.as_csv(tasks),
+        out / "comparison.json": tables.as_json(tasks),
     }
     for path, text in texts.items():
         with replacing(path) as partial:
@@ -55,7 +56,10 @@ def report(
 def command(
     paths: Annotated[
         list[Path] | None,
-        Argument(help="Bundles, records, or folders of them.", show_default=str(DEFAULT_PATH)),
+        Argument(
+            help="Bundles, records, evaluations, or folders of them.",
+            show_default=str(DEFAULT_PATH),
+        ),
     ] = None,
     out: Annotated[Path, Option(help="The folder for the report.")] = DEFAULT_OUT,
     baseline: Annotated[

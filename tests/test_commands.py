@@ -11,8 +11,10 @@ from edge.bundle.manifest import Manifest
 from edge.bundle.restorer import Restorer
 from edge.core.errors import UsageError
 from edge.evaluate import evaluate
+from edge.packaging.self_test import banded_photo
 from edge.report import report
 from edge.reporting.bundle_page import bundle_page
+from edge.reporting.examples import Example
 from edge.train import train
 from tests.support import SHARED, STORED_BUNDLE, UNGATED, edge, needs_shared
 
@@ -82,11 +84,11 @@ def test_a_changed_or_newer_bundle_is_refused(tmp_path):
 def test_the_report_stands_alone_and_keeps_text_as_text(shipped_bundle):
     bundle = shipped_bundle("mid", "coreml")
     page = (bundle / "report.html").read_text()
-    assert re.findall(r'(?:src|href)="(.{5})', page) == ["data:"] * 14
+    assert re.findall(r'(?:src|href)="(.{5})', page) == ["data:"] * 17
     assert all(f"<td>{stage}" in page for stage in ("teacher", "prune", "distil", "quantize"))
     assert all(title in page for title in ("Training loss", "Learned offsets", "Error spectrum"))
     named = Manifest.read(bundle).model_copy(update={"tier": "<script>"})
-    assert "<script>" not in bundle_page(named, [], [], [])
+    assert "<script>" not in bundle_page(named, [Example("rain", *[banded_photo(8, 8)] * 3)], [])
 
 
 def test_a_report_passes_over_other_programs_manifests(tmp_path):

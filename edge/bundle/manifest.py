@@ -12,6 +12,7 @@ from edge.bundle.tiling import Tiling
 from edge.core.errors import UsageError
 from edge.core.files import AnyPath
 from edge.core.history import StageRecord
+from edge.core.quality import LABELLED
 from edge.core.rules import Rules
 from edge.core.settings import Settings
 from edge.core.signature import Role
@@ -20,6 +21,8 @@ from edge.targets import TARGETS
 FORMAT = 4
 FILE_NAME = "manifest.json"
 PICTURES = ("before.png", "after.png")
+# Where a score's inputs and targets came from: our defects, the user's pairs, or a model's labels.
+ScoredOn = Literal["synthetic", "pairs", "labels"]
 
 
 class Picture(Settings):
@@ -85,6 +88,24 @@ class Search(Settings):
     chosen: Candidate
 
 
+class HostTime(Settings):
+    """One run on one thread of the computer that made the bundle."""
+
+    ms: float
+    source: str
+
+
+class Original(Settings):
+    """The model before compression, on the bundle's check pictures."""
+
+    name: str
+    key: str  # the same in every bundle that was made from it
+    parameters: int | None = None
+    bytes: int | None = None  # of its weights in float32, or of its ONNX file
+    gain_db: float | None = None  # none where its own pictures are the targets
+    time: HostTime
+
+
 class ModelEntry(Settings):
     """One exported file, with what was checked."""
 
@@ -106,6 +127,11 @@ class ModelEntry(Settings):
     def gain_db(self) -> float:
         return fmean(score.file - score.input for score in self.scores)
 
+    @property
+    def scored_on(self) -> ScoredOn:
+        known: dict[str, ScoredOn] = {"pairs": "pairs", LABELLED: "labels"}
+        return known.get(self.scores[0].kind, "synthetic")
+
 
 class Manifest(ModelEntry):
     """Its own entry is that of `model.*`."""
@@ -125,12 +151,25 @@ class Manifest(ModelEntry):
     not_run: tuple[str, ...]  # where the file has not been run
     warnings: tuple[str, ...]
     search: Search | None
+    original: Original | None = None
+    parameters: int | None = None
+    time: HostTime | None = None
     files: dict[str, str]  # the SHA-256 of all else that was built
     checksum: str = ""  # the SHA-256 of this file with the checksum left empty
 
     @property
     def title(self) -> str:
-        return self.name or self.tier
+        return self.name or " ".join(filter(None, (self.task or self.implied_task, self.tier)))
+
+    @property
+    def implied_task(self) -> str | None:
+        """For a model that has none of ours: its enlargement, its pairs, or its original's name."""
+        if self.task:
+            return None
+        has_pairs = self.scored_on == "pairs" and self.stages
+        pairs = f"pairs-{self.stages[-1].data[:6]}" if has_pairs else None
+        original = self.original.name if self.original else self.name
+        return zoom_task(self.tiling.scale) or pairs or original
 
     @property
     def entries(self) -> dict[str, ModelEntry]:
@@ -139,6 +178,10 @@ class Manifest(ModelEntry):
             raise UsageError(f"This release lacks the bundle's target, '{self.target}'. Upgrade.")
         own = Path(TARGETS[self.target].file_name)
         return {own.name: self} | {own.with_stem(each.role).name: each for each in self.passes}
+
+    @property
+    def total_bytes(self) -> int:
+        return sum(each.model.bytes for each in (self, *self.passes))
 
     def model_files(self, bundle: Path) -> dict[Path, ModelEntry]:
         found = {bundle / name: entry for name, entry in self.entries.items()}
@@ -170,6 +213,10 @@ class Manifest(ModelEntry):
                 "Give a folder that edge.build made, such as build/mid/tflite."
             )
         return cls.from_json(bundle / FILE_NAME, FORMAT, "Build the bundle again.")
+
+
+def zoom_task(scale: int) -> str | None:
+    return f"zoom{scale}" if scale > 1 else None
 
 
 def is_bundle(folder: Path) -> bool:

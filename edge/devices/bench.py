@@ -8,6 +8,7 @@ from typing import NamedTuple
 from edge.bundle.manifest import Picture
 from edge.core.console import say
 from edge.devices.record import Conditions, DeviceFacts
+from edge.targets.bare import Interface
 from edge.targets.measuring import Bench
 
 COOLING_SECONDS, POLL_SECONDS = 600, 5
@@ -19,6 +20,7 @@ class Job(NamedTuple):
     accelerator: str
     picture: Picture
     threads: int
+    bare: Interface | None = None  # of a file that was not built here
 
 
 class Device:

@@ -63,7 +63,8 @@ class _WorkerBench(Bench):
         self._worker, self._log = worker, log
         runtime = TARGETS[job.target].runtime
         self.tools = {runtime: version(runtime), "python": platform.python_version()}
-        self._ask("load", str(job.model), *job[1:3], job.picture.model_dump(), job.threads)
+        picture, bare = job.picture.model_dump(), job.bare and job.bare.model_dump()
+        self._ask("load", str(job.model), *job[1:3], picture, job.threads, bare)
 
     def _ask(self, *request: Any) -> Any:
         assert self._worker.stdin

@@ -26,7 +26,12 @@ PASS_SECONDS = 1  # at most, for each further file: they are small
 
 
 def measurements(
-    device: Device, job: Job, manifest: Manifest, seconds: float, sustained_minutes: float
+    device: Device,
+    job: Job,
+    model: Model,
+    manifest: Manifest | None,  # a bare file has none
+    seconds: float,
+    sustained_minutes: float,
 ) -> Iterator[Record]:
     """The same record, fuller each time, so that an interrupted run keeps what it has."""
     before = device.cool()
@@ -35,7 +40,8 @@ def measurements(
         record = Record(
             measured=datetime.now(UTC).replace(microsecond=0),
             device=device.facts,
-            model=Model.of(manifest),
+            model=model,
+            original=manifest.original if manifest else None,
             threads=job.threads if job.accelerator == "cpu" and job.target != "coreml" else None,
             cores=bench.cores,
             tools={"edge-restore": version("edge-restore")} | bench.tools,
@@ -44,9 +50,10 @@ def measurements(
         )
         yield record
         found = {"after": device.conditions(), "detail": bench.detail()}
-        record = record.model_copy(update=found | {"agreement": _agreement(bench, job, manifest)})
+        agreement = _agreement(bench, job, manifest) if manifest else None
+        record = record.model_copy(update=found | {"agreement": agreement})
         yield record
-    for name, entry in list(manifest.entries.items())[1:]:
+    for name, entry in list(manifest.entries.items())[1:] if manifest else ():
         further = job._replace(model=job.model.with_name(name), picture=entry.input)
         with device.bench(further) as bench:
             timing, detail = bench.time(min(seconds, PASS_SECONDS)), bench.detail()

@@ -1,4 +1,4 @@
-"""The options with which `edge.build` and `edge.profile` reach a device."""
+"""The options that commands share: those that reach a device, and those that describe a model."""
 
 from pathlib import Path
 from typing import Annotated
@@ -33,4 +33,27 @@ Runners = Annotated[
 ]
 Team = Annotated[
     str | None, Option(help="An Apple team ID, to sign the runner app.", rich_help_panel=PANEL)
+]
+
+MODEL_PANEL = "Describing a model"
+Name = Annotated[
+    str | None, Option(help="What reports call the model.", rich_help_panel=MODEL_PANEL)
+]
+Task = Annotated[
+    str | None,
+    Option(
+        help="What it is for, where it does not say. Reports compare models within a task.",
+        rich_help_panel=MODEL_PANEL,
+    ),
+]
+Range = Annotated[
+    str | None,
+    Option(
+        help="A bare file's values: 0..1, -1..1 or 0..255.",
+        show_default="found",
+        rich_help_panel=MODEL_PANEL,
+    ),
+]
+Bgr = Annotated[
+    bool, Option("--bgr", help="A bare file takes and returns BGR.", rich_help_panel=MODEL_PANEL)
 ]

@@ -5,10 +5,10 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from edge.bundle.manifest import Manifest
 from edge.core.errors import UsageError
 from edge.core.files import AnyPath, shipped
 from edge.core.settings import Settings
+from edge.devices.record import Model
 from edge.packaging.request import width_and_height
 
 Limit = Annotated[float, Field(gt=0)]
@@ -23,9 +23,9 @@ class Profile(Settings):
     max_latency_ms: Limit | None = None  # for one tile
     max_memory_mb: Limit | None = None
 
-    def check_fits(self, manifest: Manifest, advice: str) -> None:
+    def check_fits(self, model: Model, advice: str) -> None:
         """Its budgets mean nothing for another variant or size."""
-        built = manifest.target, manifest.accelerator, (manifest.input.width, manifest.input.height)
+        built = model.target, model.accelerator, (model.width, model.height)
         if built != (self.target, self.accelerator, width_and_height(self.tile)):
             raise UsageError(f"{advice} to build {self.target}, {self.accelerator}, {self.tile}.")
 

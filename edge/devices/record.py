@@ -8,13 +8,14 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import AwareDatetime, Field
 
-from edge.bundle.manifest import Manifest
+from edge.bundle.manifest import Manifest, Original, ScoredOn
 from edge.bundle.tiling import Tiling
+from edge.core.errors import UsageError
 from edge.core.files import replacing
 from edge.core.settings import Settings
 from edge.core.signature import Role
+from edge.core.tiers import BARE
 from edge.targets.measuring import Detail, Milliseconds, Timing
-from edge.tasks import DEFAULT_TASK
 
 FORMAT = 2
 REMEDY = "Measure again."
@@ -69,7 +70,8 @@ class Model(Settings):
     sha256: str
     bytes: int
     role: Role | None = None  # format 1 knew only tile models
-    task: str | None = None
+    task: str | None = None  # one of ours, or the one that the user named
+    implied_task: str | None = None
     name: str | None = None  # the user's own, which no app is given
     tier: str
     target: str
@@ -78,14 +80,31 @@ class Model(Settings):
     height: Annotated[int, Field(ge=1)]
     overlap: Annotated[int, Field(ge=0)]
     alignment: Annotated[int, Field(ge=1)]
-    gain_db: float  # over the input, on the build's check pictures
+    scale: Annotated[int, Field(ge=1)] | None = None  # where it enlarges. No app gives it
+    gain_db: float | None = None  # over the input, on the build's check pictures
+    scored_on: ScoredOn | None = None  # left out for our own tasks, whose pictures are synthetic
 
     @classmethod
     def of(cls, manifest: Manifest) -> Self:
         taken = {"role", "task", "name", "tier", "target", "accelerator", "overlap", "alignment"}
         size = {"width": manifest.input.width, "height": manifest.input.height}
         values: dict[str, Any] = dict(manifest.model) | manifest.model_dump(include=taken) | size
-        return cls(**values, gain_db=manifest.gain_db)
+        return cls(
+            **values,
+            implied_task=manifest.implied_task,
+            scale=manifest.tiling.scale if manifest.tiling.scale > 1 else None,
+            gain_db=manifest.gain_db,
+            scored_on=None if manifest.task else manifest.scored_on,
+        )
+
+    def called(self, name: str | None, task: str | None) -> Self:
+        """With the user's `--name` and `--task`."""
+        for option, text in (("--name", name), ("--task", task)):
+            if text is not None and not (text.strip() and text.isprintable()):
+                raise UsageError(f"{option} {text!r} must be one line of text.")
+        if task and self.task not in (None, task):
+            raise UsageError(f"{self} is for {self.task}, not {task}. Leave --task out.")
+        return self.model_copy(update={"name": name or self.name, "task": task or self.task})
 
     @property
     def tiling(self) -> Tiling:
@@ -93,16 +112,11 @@ class Model(Settings):
 
     @property
     def title(self) -> str:
-        return f"{self.name} {self.tier}" if self.name else self.tier
-
-    @property
-    def other_task(self) -> str | None:
-        """The default one goes without saying."""
-        return None if self.task == DEFAULT_TASK else self.task
+        called = self.name or self.task or self.implied_task
+        return " ".join(filter(None, (called, None if self.tier == BARE else self.tier)))
 
     def __str__(self) -> str:
-        words = self.other_task, self.title, self.target, self.accelerator
-        return f"{' '.join(filter(None, words))} {self.width}x{self.height}"
+        return f"{self.title} {self.target} {self.accelerator} {self.width}x{self.height}"
 
 
 class Window(Settings):
@@ -151,6 +165,7 @@ class Record(Settings):
     measured: AwareDatetime
     device: DeviceFacts
     model: Model
+    original: Original | None = None  # from its bundle
     threads: int | None = None
     cores: tuple[int, ...] | None = None
     tools: dict[str, str]

@@ -5,6 +5,7 @@ import os
 import resource
 import sys
 import time
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ import numpy as np
 
 from edge.packaging.self_test import banded_photo
 from edge.targets import TARGETS
+from edge.targets.bare import Interface, reader
 from edge.targets.measuring import Detail, Timing, by_kind, shares
 
 WARM_UP_RUNS, FEWEST_RUNS = 2, 5
@@ -25,18 +27,20 @@ def peak_megabytes() -> float:
 
 
 class Worker:
-    def load(self, model: str, target: str, accelerator: str, picture: Any, threads: int) -> None:
+    def load(
+        self, model: str, target: str, accelerator: str, picture: Any, threads: int, bare: Any
+    ) -> None:
         self.model, self.target, self.threads = Path(model), TARGETS[target], threads
         self.on_gpu = self.target.configs[accelerator].on_gpu
         photo = banded_photo(picture["height"], picture["width"])[None]
         self.arrays = [photo / np.float32(255) if picture["type"] == "float32" else photo]
         self.target.preload()
+        self.bare, on_cpu = bare and Interface(**bare), partial(self.target.load, self.model)
+        if self.bare:
+            self.arrays = [self.bare.sample()]
+            on_cpu = partial(reader(target).load, self.model, self.bare)
         self.memory_before, started = peak_megabytes(), time.perf_counter()
-        session = (
-            self.target.load_on_gpu(self.model)
-            if self.on_gpu
-            else self.target.load(self.model, threads)
-        )
+        session = self.target.load_on_gpu(self.model) if self.on_gpu else on_cpu(threads)
         self.load_ms = 1000 * (time.perf_counter() - started)
         if session is None:
             sys.exit("This host has no GPU that LiteRT can use. Profile the bundle on a phone.")
@@ -60,8 +64,12 @@ class Worker:
         memory = peak_megabytes() - self.memory_before or None
         if self.on_gpu:  # it loads only if the GPU takes every op
             return Detail(peak_memory_mb=memory, units={"GPU": 1}).model_dump()
+        is_traced = not (self.bare and self.bare.is_strided)  # the tracer takes plain tensors
+        timed = self.target.time_ops(self.model, self.threads, self.arrays) if is_traced else None
+        if self.bare and timed:  # inspection knows only the ops that our exporters write
+            units = shares(unit for _, unit, _ in timed)
+            return Detail(peak_memory_mb=memory, ops=by_kind(timed), units=units).model_dump()
         placed = self.target.inspect(self.model).placed
-        timed = self.target.time_ops(self.model, self.threads, self.arrays)
         ops = by_kind(timed) if timed else by_kind((op.kind, op.unit, None) for op in placed)
         units = shares(op.unit for op in placed)
         return Detail(peak_memory_mb=memory, ops=ops, units=units).model_dump()

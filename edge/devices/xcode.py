@@ -46,6 +46,7 @@ def imported(report: Path, manifest: Manifest) -> Record:
         measured=datetime.fromtimestamp(int(path.stat().st_mtime), UTC),
         device=facts,
         model=Model.of(manifest),
+        original=manifest.original,
         tools={
             "edge-restore": version("edge-restore"),
             "Xcode report": str(content.get("jsonVersion")),

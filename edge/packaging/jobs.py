@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
-from edge.bundle.manifest import Search
+from edge.bundle.manifest import Original, Search
 from edge.compress.budget import Stopwatch, within_budget
 from edge.compress.pipeline import Pipeline, stage_file
 from edge.compress.recipe import AnyRecipe, Recipe, read_any_recipe, shipped_recipe
@@ -19,6 +19,7 @@ from edge.nets.model import Model
 from edge.nets.reference import reference
 from edge.nets.sampling.offsets import PROBE_SIDE, learned_offsets
 from edge.packaging.make import ExportJob
+from edge.packaging.original import original_of, shipped_original
 from edge.packaging.request import BuildRequest
 from edge.packaging.traced_job import traced_job
 from edge.tasks import TASKS, task_named
@@ -67,11 +68,16 @@ def export_jobs(request: BuildRequest, stopwatch: Stopwatch | None) -> Iterator[
         recipe: dict[str, Any],
         search: Search | None = None,
         gate: Gate | None = None,
+        original: Original | None = None,
     ) -> ExportJob:
         offsets = learned_offsets(model, pairs(PROBE_SIDE, PROBE_SIDE))
         helped = pipeline.task if recipes else None
+        checked = pairs(height, width)
+        if given and request.teacher:
+            outputs = gate.original if gate else None
+            original = original_of(request.teacher.name, checked, given=given, outputs=outputs)
         return ExportJob(
-            tier, model, recipe, pairs(height, width), offsets, search, helped, request.name, gate
+            tier, model, recipe, checked, offsets, search, helped, request.name, gate, (), original
         )
 
     if given and not recipes:
@@ -83,7 +89,9 @@ def export_jobs(request: BuildRequest, stopwatch: Stopwatch | None) -> Iterator[
         if not recipe:
             assert task
             name = task.model_name(tier)
-            yield job(tier, load_shipped(name), _shipped_settings(name, pipeline))
+            model = load_shipped(name)
+            original = shipped_original(task, name, model, pairs(height, width))
+            yield job(tier, model, _shipped_settings(name, pipeline), original=original)
             continue
         search = None
         if stopwatch and request.budget_ms:
@@ -96,9 +104,16 @@ def export_jobs(request: BuildRequest, stopwatch: Stopwatch | None) -> Iterator[
         gate = (
             _gate(request, pipeline, recipe, model, pairs(height, width)) if request.data else None
         )
-        yield job(
-            tier, model, recipe.model_dump(exclude={"teacher"} if given else None), search, gate
-        )
+        original = None
+        if gate and not given:
+            first, outputs = pipeline.stages(recipe)["teacher"], gate.original
+            original = original_of(
+                "teacher", pairs(height, width), model=first.result(), outputs=outputs
+            )
+        elif task and not given:  # without data, no stage can run again
+            original = shipped_original(task, task.model_name(tier), model, pairs(height, width))
+        settings = recipe.model_dump(exclude={"teacher"} if given else None)
+        yield job(tier, model, settings, search, gate, original)
 
 
 def _gate(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from edge.bundle.manifest import FORMAT, Manifest, Search
+from edge.bundle.manifest import FORMAT, Manifest, Original, Search
 from edge.bundle.tiling import overlap_for
 from edge.core.pixels import Pixels
 from edge.core.quality import Pair
@@ -13,6 +13,7 @@ from edge.nets.model import Model
 from edge.nets.sampling.offsets import Offsets
 from edge.packaging.app_code import write_app_code
 from edge.packaging.entries import add_helper, export_verified, tool_versions
+from edge.packaging.original import host_time
 from edge.packaging.staging import hashes_in, staged
 from edge.targets.backend import Backend
 from edge.tasks.task import Task
@@ -36,6 +37,7 @@ class ExportJob:
     name: str | None = None
     gate: Gate | None = None
     warnings: tuple[str, ...] = ()
+    original: Original | None = None
 
 
 def make_bundle(
@@ -66,6 +68,9 @@ def make_bundle(
             not_run=("Any phone.", *verdict.not_run),
             warnings=(*job.warnings, *(each.collapse for each in job.offsets if each.collapse)),
             search=job.search,
+            original=job.original,
+            parameters=job.model.parameter_count,
+            time=host_time(job.model, target, accelerator, path, job.pairs[0].input),
             files={},
         )
         write_report(folder, manifest, job.pairs, verdict.outputs, job.offsets)

@@ -15,6 +15,7 @@ from edge.core.tiers import AS_IS
 from edge.nets.model import Model
 from edge.nets.reference import reference
 from edge.packaging.make import ExportJob
+from edge.packaging.original import original_of
 from edge.packaging.request import BuildRequest
 from edge.training.distributed import dist_context
 from edge.verify.op_support import check_ops
@@ -27,6 +28,7 @@ def traced_job(
 ) -> ExportJob:
     foreign, variant = given.restore, request.variant
     assert variant
+    assert request.teacher
     check_traceable(foreign)
     if request.task:
         raise UsageError(f"--task is for tiers, and {foreign.name} has its own. Leave it out.")
@@ -51,6 +53,7 @@ def traced_job(
     original = list(map(reference(model), (pair.input for pair in pairs)))
     if pairs[0].kind == LABELLED:
         pairs = [pair._replace(target=each) for pair, each in zip(pairs, original, strict=True)]
+    before = original_of(request.teacher.name, pairs, model=model, given=given, outputs=original)
     # Nobody knows what the network is for, so the sample photos decide nothing.
     gate, search = Gate(request.limits, None) if pictures else None, None
     if variant != AS_IS:
@@ -63,7 +66,7 @@ def traced_job(
         gate = Gate(request.limits, original, stage_file(last.name, last.key))
     warnings = (foreign.fault,) if foreign.fault else ()
     return ExportJob(
-        variant, model, {}, pairs, [], search, name=request.name, gate=gate, warnings=warnings
+        variant, model, {}, pairs, [], search, None, request.name, gate, warnings, before
     )
 
 

@@ -1,56 +1,57 @@
 """A comparison as one page that loads nothing."""
 
 from collections import defaultdict
-from pathlib import Path
 from typing import Any
 
-from edge.bundle.manifest import PICTURES, Manifest
+from edge.bundle.manifest import PICTURES
 from edge.reporting import latency_plots, tables
-from edge.reporting.comparison import RANK, DeviceRows
+from edge.reporting.comparison import DeviceRows, TaskRows
+from edge.reporting.contenders import Contender
 from edge.reporting.pages import address, render
 
+MOST_EXAMPLES = 2  # for each task
 
-def comparison_page(devices: list[DeviceRows], bundles: dict[Path, Manifest]) -> str:
-    measured = {row.record.model.sha256 for device in devices for row in device.rows}
+
+def comparison_page(tasks: list[TaskRows]) -> str:
     return render(
         "comparison.html",
-        devices=devices,
-        bundles=[(each, each.model.sha256 in measured) for each in bundles.values()],
-        examples=_examples(bundles),
-        matrix=_matrix(devices),
+        tasks=tasks,
         tables=tables,
-        quality_plot=lambda device: address(latency_plots.quality_against_latency(device)),
-        sustained_plot=lambda device: address(latency_plots.sustained(device)),
+        examples=_examples,
+        matrix=_matrix,
+        plots=_plots,
     )
 
 
-def _matrix(devices: list[DeviceRows]) -> dict[str, Any]:
-    """The fastest row of each tier, by device and runtime."""
+def _plots(device: DeviceRows) -> dict[str, str]:
+    """By their descriptions. One point is no comparison."""
+    plots = {}
+    if sum(row.gain_db is not None for row in device.rows) > 1:
+        plots["Quality against latency"] = latency_plots.quality_against_latency(device)
+    if any(row.record.sustained for row in device.rows):
+        plots["Latency during a sustained run"] = latency_plots.sustained(device)
+    return {description: address(png) for description, png in plots.items()}
+
+
+def _matrix(task: TaskRows) -> dict[str, Any]:
+    """The fastest row of each model, by device and runtime."""
     lines: dict[tuple[str, str], dict[str, Any]] = defaultdict(dict)
-    for device in devices:
+    for device in task.devices:
         for row in device.rows:
-            model = row.record.model
-            cell = tables.cells(row)["1080p, ms"], row is device.recommended
-            line = lines[
-                device.label, f"{row.runtime}, {model.name}" if model.name else row.runtime
-            ]
-            if model.tier not in line or row is device.recommended:
-                line[model.tier] = cell
-    tiers = {tier for line in lines.values() for tier in line}
-    return {
-        "tiers": [*filter(tiers.__contains__, RANK), *sorted(tiers - set(RANK))],
-        "lines": lines,
-    }
+            line, title = lines[device.label, row.runtime], row.contender.title
+            if title not in line or row is device.recommended:
+                line[title] = tables.frame_cell(row), row is device.recommended
+    titles = dict.fromkeys(each.title for each in task.contenders if each.records)
+    return {"titles": list(titles), "lines": lines}
 
 
-def _examples(bundles: dict[Path, Manifest]) -> list[tuple[Manifest, list[str]]]:
-    """One for each set of weights."""
-    examples = {}
-    for bundle, manifest in bundles.items():
-        files = [bundle / name for name in PICTURES]
-        if manifest.weight_hash not in examples and all(file.is_file() for file in files):
-            examples[manifest.weight_hash] = (
-                manifest,
-                [address(file.read_bytes()) for file in files],
-            )
-    return list(examples.values())
+def _examples(task: TaskRows) -> list[tuple[Contender, list[str]]]:
+    """Each picture once, by a model that is recommended if one shows it."""
+    advised = {device.recommended.contender for device in task.devices if device.recommended}
+    examples: dict[bytes, tuple[Contender, list[str]]] = {}
+    for each in sorted(task.contenders, key=lambda each: each not in advised):
+        files = [each.bundle[0] / name for name in PICTURES] if each.bundle else []
+        if files and all(file.is_file() for file in files):
+            before, after = (file.read_bytes() for file in files)
+            examples.setdefault(before, (each, [address(before), address(after)]))
+    return list(examples.values())[:MOST_EXAMPLES]

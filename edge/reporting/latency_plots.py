@@ -32,13 +32,14 @@ def quality_against_latency(device: DeviceRows) -> bytes:
     figure, lines = new_figure(1, 1, wide=2), defaultdict(list)
     (axes,) = figure.axes
     for row in device.rows:
-        model = row.record.model
-        lines[row.runtime].append((row.frame_ms, model.gain_db))
-        axes.annotate(model.title, (row.frame_ms, model.gain_db), **BESIDE)
+        if row.gain_db is not None:
+            lines[row.runtime].append((row.frame_ms, row.gain_db))
+            axes.annotate(row.contender.title, (row.frame_ms, row.gain_db), **BESIDE)
     for runtime, points in lines.items():
-        axes.plot(*zip(*sorted(points), strict=True), "o:", label=runtime)
-    axes.margins(0.15)
-    axes.set(xlabel="ms for a 1080p frame", ylabel="gain, dB", xlim=0)
+        axes.plot(*zip(*sorted(points), strict=True), "o", label=runtime)
+    pictures = " or ".join(dict.fromkeys(row.scored_on for row in device.rows if row.scored_on))
+    axes.margins(0.2)
+    axes.set(xlabel="ms for a 1080p frame", ylabel=f"gain, dB\n{pictures}".strip(), xlim=0)
     axes.legend(fontsize=8)
     return as_png(figure)
 
@@ -46,10 +47,10 @@ def quality_against_latency(device: DeviceRows) -> bytes:
 def sustained(device: DeviceRows) -> bytes:
     figure = new_figure(1, 1, wide=2)
     (axes,) = figure.axes
-    for record in (row.record for row in device.rows):
-        if record.sustained:
-            points = ((window.seconds, window.median_ms) for window in record.sustained)
-            axes.plot(*zip(*points, strict=True), ".-", label=record.name)
+    for row in device.rows:
+        if row.record.sustained:
+            points = ((window.seconds, window.median_ms) for window in row.record.sustained)
+            axes.plot(*zip(*points, strict=True), ".-", label=row.name)
     axes.margins(y=0.5)
     axes.set(xlabel="seconds of running", ylabel="ms for a tile", xlim=0, ylim=0)
     axes.legend(fontsize=8)

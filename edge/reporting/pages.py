@@ -7,9 +7,9 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from PIL import Image
 
-from edge.core.pixels import Pixels
+from edge.core.pixels import Pixels, centre
 
-SHOWN_SIDE = 512
+SHOWN_SIDE = 384
 _PAGES = Environment(
     loader=PackageLoader("edge.reporting"), autoescape=True, undefined=StrictUndefined
 )
@@ -21,7 +21,7 @@ def render(template: str, **values: Any) -> str:
 
 def shown_png(picture: Pixels) -> bytes:
     file = io.BytesIO()
-    Image.fromarray(picture[:SHOWN_SIDE, :SHOWN_SIDE]).save(file, "PNG")
+    Image.fromarray(centre(picture, SHOWN_SIDE)).save(file, "PNG")
     return file.getvalue()
 
 

@@ -48,7 +48,7 @@ def error_spectra(pairs: Sequence[Pair], outputs: Sequence[Pixels]) -> bytes:
             decibels = 10 * np.log10(np.mean(powers, 0) + 1e-3)
             image = axes.imshow(decibels, "magma", extent=(-0.5, 0.5, 0.5, -0.5))
             image.set_clim(*SPECTRUM_DB)
-            axes.set_title(f"{kind}, {label}")
+            axes.set(title=f"{kind}, {label}", xticks=(-0.4, 0, 0.4), yticks=(-0.4, 0, 0.4))
     figure.colorbar(image, ax=figure.axes, shrink=0.6, label="dB")
     return as_png(figure)
 

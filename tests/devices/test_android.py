@@ -154,6 +154,16 @@ def test_each_runner_gives_a_record(kind, times, memory, an_op, compared, measur
     assert not any((phone / "data/local/tmp").iterdir())
 
 
+def test_a_bare_file_is_timed_under_a_plain_name(phone, runner, tmp_path):
+    file = shutil.copyfile(shipped.shipped_bundle("low") / "model.tflite", tmp_path / "-a b.tflite")
+    tell_shapes(phone, shipped.shipped_bundle("low"))
+    options = {"device": "android", "runner": [runner("classic")], "threads": 2, "out": tmp_path}
+    outcome = profile(file, seconds=0.1, task="patterns", **options)
+    (record,) = outcome.records.values()
+    assert (record.name, outcome.problems) == ("-a b.tflite tflite cpu 544x544", [])
+    assert record.remarks == ["Its picture was not compared with the host's."]
+
+
 @pytest.mark.parametrize(
     ("devices", "message"),
     [

@@ -1,15 +1,17 @@
 import csv
 import json
-import os
 import re
-import subprocess
+import shutil
 
 import pytest
 
+from edge.bundle.manifest import Manifest
 from edge.core.errors import UsageError
 from edge.devices.record import Record
 from edge.report import report
-from tests.support import ROOT, tool
+from edge.reporting.evaluation import Evaluation, PictureScores, Scores
+from tests.reporting.browser import shown
+from tests.support import ROOT, STORED_BUNDLE
 
 HOSTILE = "=1+1 | <script>document.title='ran'</script> $x^$"
 
@@ -80,7 +82,13 @@ def test_further_files_count_and_an_apps_own_figures_come_first(tmp_path):
 
 def test_a_model_is_not_recommended_over_one_for_another_task(tmp_path):
     save(tmp_path, "mid", 5, model={"task": "patterns"})
-    save(tmp_path, "mid", 1, size=(64, 512), model={"task": "flicker", "role": "overview"})
+    save(
+        tmp_path,
+        "mid",
+        1,
+        size=(64, 512),
+        model={"task": "flicker", "role": "overview", "sha256": "f"},
+    )
     found = {row["task"]: (row["recommended"], row["frame_1080p_ms"]) for row in rows(tmp_path)}
     assert found == {"patterns": (True, 5 * 9 * 5), "flicker": (True, 2)}
 
@@ -111,32 +119,105 @@ def test_a_bad_record_is_named(tmp_path):
             rows(tmp_path)
 
 
-PROBE = """<iframe src="comparison.html" width="{}" onload="const page = this.contentDocument;
-document.body.textContent = JSON.stringify([page.title,
-page.documentElement.scrollWidth - this.width,
-[...page.images].map(each => each.naturalWidth > 0), page.body.textContent])"></iframe>"""
+def evaluated(folder, record, gain, key="a", synthetic=False):
+    scores = dict.fromkeys(Scores.model_fields, 0.5) | {"gain": gain}
+    evaluation = Evaluation.of(
+        [PictureScores(picture="a.png", kind="pairs", **scores)],
+        1,
+        **{"model": Record.read(record).model, "source": "", "data": "night", "key": key},
+        synthetic=synthetic,
+    )
+    (folder / f"{record.name}-{key}.evaluation.json").write_text(evaluation.as_json())
+
+
+def original(key="k", gain=8):
+    return {"name": "big", "key": key, "gain_db": gain, "time": {"ms": 1, "source": ""}}
+
+
+@pytest.mark.parametrize("facts", [{"kind": "host"}, {"kind": "android", "emulated": True}])
+def test_nothing_is_recommended_but_for_a_phone(facts, tmp_path):
+    path = save(tmp_path, "mid", 500)
+    values = json.loads(path.read_text())
+    path.write_text(json.dumps(values | {"device": values["device"] | facts}))
+    assert [(row["recommended"], row["objections"]) for row in rows(tmp_path)] == [(False, "")]
+    for page in ("html", "md"):
+        assert "ship" not in (tmp_path / f"out/comparison.{page}").read_text().lower()
+
+
+def test_four_models_of_one_tier_have_four_names_and_their_own_tasks(tmp_path):
+    tasks = [{"task": "patterns"}] * 2 + [{"implied_task": "pairs-1"}, {"implied_task": "pairs-2"}]
+    for number, task in enumerate(tasks):
+        save(tmp_path, "mid", 5, model=task | {"sha256": str(number) * 64})
+    assert [(row["task"], row["name"], row["recommended"]) for row in rows(tmp_path)] == [
+        ("patterns", "patterns mid #000000", True),
+        ("patterns", "patterns mid #111111", False),
+        ("pairs-1", "pairs-1 mid", True),
+        ("pairs-2", "pairs-2 mid", True),
+    ]
+
+
+def test_the_original_is_the_baseline_of_what_was_made_from_it(tmp_path):
+    save(tmp_path, "mid", 5, model={"task": "patterns"}, original=original(), threads=1)
+    save(tmp_path, "low", 5, model={"task": "patterns"}, original=original("other"), threads=1)
+    for threads, ms in ((1, 50), (4, 15)):
+        model = {"name": "big", "implied_task": "big"}
+        save(tmp_path, "as-is", ms, model=model, original=original(), threads=threads)
+    *_, mid, low = found = rows(tmp_path)
+    assert {row["task"] for row in found} == {"patterns"}
+    assert (mid["speedup"], mid["gain_difference_db"], mid["scored_on"]) == (10, -1, "synthetic")
+    assert "speedup" not in low
+    text = (tmp_path / "out/comparison.md").read_text()
+    assert "10.0 times the speed of big as-is. It scores 1.00 dB less on synthetic" in text
+    assert re.search(r"big \(original\).*\+8.00 synthetic.*\n\| patterns low", text)
+
+
+@pytest.mark.parametrize(("gain", "wanted"), [(3, "mid"), (4.03, "mid"), (5, "file")])
+def test_scores_on_the_same_pictures_decide_over_tiers(gain, wanted, tmp_path):
+    for tier, ms, score in (("high", 7, 2), ("mid", 5, 4), ("file", 6, gain)):
+        evaluated(tmp_path, record := save(tmp_path, tier, ms), score)
+    evaluated(tmp_path, record, 30, key="others")
+    assert [row["tier"] for row in rows(tmp_path) if row["recommended"]] == [wanted]
+
+
+def test_gains_on_other_pictures_are_not_set_against_each_other(tmp_path):
+    save(tmp_path, "mid", 5)
+    evaluated(tmp_path, save(tmp_path, "file", 6), 3, synthetic=True)
+    mid, file = rows(tmp_path)
+    assert not {"gain_db", "gain_difference_db"} & mid.keys()
+    assert (mid["speedup"], file["gain_db"], file["scored_on"]) == (1.2, 3, "synthetic")
+
+
+def test_an_apps_record_takes_its_name_and_task_from_its_bundle(tmp_path):
+    bundle = shutil.copytree(STORED_BUNDLE, tmp_path / "bundle")
+    manifest = Manifest.read(bundle).model_copy(update={"name": "night"})
+    manifest.write(bundle)
+    shared = {"sha256": manifest.model.sha256, "target": "onnx", "accelerator": "cpu"}
+    save(tmp_path, manifest.tier, 5, model=shared)
+    (row,) = rows(tmp_path)
+    assert (row["name"], row["task"]) == (f"night {manifest.tier}", manifest.implied_task)
+
+
+def test_a_frame_is_the_result_of_a_model_that_enlarges(tmp_path):
+    save(tmp_path, "mid", 9, size=(640, 360), model={"scale": 3})
+    assert [(row["frame_1080p_ms"], row["frame_is_derived"]) for row in rows(tmp_path)] == [
+        (9, False)
+    ]
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("width", [1280, 375])
 def test_the_page_fits_loads_nothing_and_keeps_text_as_text(width, shipped_bundle, tmp_path):
     ops = [{"op": "GATHER", "unit": "XNNPACK", "count": 2, "ms": 1}]
-    save(tmp_path, HOSTILE, 5, HOSTILE, detail={"ops": ops, "units": {"GPU": 0.9, "XNNPACK": 0.1}})
+    detail = {"ops": ops, "units": {"GPU": 0.9, "XNNPACK": 0.1}}
+    save(tmp_path, HOSTILE, 5, HOSTILE, model={"task": HOSTILE}, detail=detail)
+    save(tmp_path, "low", 4, HOSTILE, model={"task": HOSTILE, "name": HOSTILE})
     page, markdown, table, _ = report([tmp_path, shipped_bundle("mid", "tflite")], tmp_path)
-    assert set(re.findall(r'(?:src|href)="(.{5})', page.read_text())) == {"data:", "#devi"}
+    links = set(re.findall(r'(?:src|href)="(.{5})', page.read_text()))
+    assert links == {"data:", "#devi", "#task"}
     assert r"1 \| \<script" in markdown.read_text()
     assert next(csv.DictReader(table.read_text().splitlines()))["device"].startswith("'=1+1")
 
-    (tmp_path / "probe.html").write_text(PROBE.format(width))
-    flags = "headless disable-gpu disable-background-networking disable-component-update dump-dom"
-    flags += " no-first-run allow-file-access-from-files" + " no-sandbox" * (os.geteuid() == 0)
-    call = [
-        tool("chromium"),
-        *(f"--{flag}" for flag in flags.split()),
-        f"--user-data-dir={tmp_path}/u",
-    ]
-    shown = subprocess.run([*call, tmp_path / "probe.html"], capture_output=True, text=True).stdout
-    title, overflow, pictures, text = json.loads(re.search("<body>(.*)</body>", shown, re.S)[1])
-    assert (title, overflow <= 0, pictures) == ("Benchmark report", True, [True] * 3)
-    assert "10% of its ops fall back to: XNNPACK" in text
-    assert "&lt;script&gt;" in text
+    found = shown(page, width, tmp_path)
+    assert (found["title"], len(found["pictures"])) == ("Benchmark report", 3)
+    assert "10% of its ops fall back to: XNNPACK" in found["text"]
+    assert HOSTILE in found["text"]

@@ -1,5 +1,5 @@
 import ctypes
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
@@ -48,7 +48,9 @@ def as_tensors(arrays: Arrays) -> list[torch.Tensor]:
     return [torch.from_numpy(array.ravel()).view(array.shape) for array in arrays]
 
 
-def load(path: Path, threads: int) -> Session:
+def load(
+    path: Path, threads: int, tensors: Callable[[Arrays], list[torch.Tensor]] = as_tensors
+) -> Session:
     @lru_cache(maxsize=1)
     def method(pool: object) -> Any:
         # By path: given bytes, the runtime does not keep them alive.
@@ -56,7 +58,7 @@ def load(path: Path, threads: int) -> Session:
 
     def run(arrays: Arrays) -> Arrays:
         with _ONE_AT_A_TIME:
-            return [each.numpy() for each in method(_pool(threads)).execute(as_tensors(arrays))]
+            return [each.numpy() for each in method(_pool(threads)).execute(tensors(arrays))]
 
     with _ONE_AT_A_TIME:
         method(_pool(threads))

@@ -35,7 +35,7 @@ def time_ops(path: Path, threads: int, arrays: Arrays) -> OpTimes:
         options.intra_op_num_threads = threads
         session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
         for _ in range(TRACED_RUNS):
-            session.run(None, {"picture": arrays[0]})
+            session.run(None, {session.get_inputs()[0].name: arrays[0]})
         return read_trace(Path(session.end_profiling()).read_bytes())
 
 
