@@ -3,7 +3,7 @@
 The Kotlin, Swift and C++ in a bundle do the same, with the same integers.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -18,10 +18,18 @@ from edge.core.pixels import Pixels, Restore
 from edge.core.resampling import Correction, Factors, add_enlarged, multiply_enlarged, reduce
 from edge.core.rules import Rules, Trigger
 from edge.core.signature import NEUTRAL, OVERVIEW, Role
-from edge.core.views import mosaic, thumbnail
+from edge.core.views import Thumbnail, mosaic, thumbnail
 from edge.targets import TARGETS
 
 FEWEST_ROWS = 96  # in less, a few bands cannot be told from the scene
+WHOLE = 16  # a share of a correction is in 16ths
+
+
+class Shares(NamedTuple):
+    """Of the tile model's correction."""
+
+    colour: int
+    brightness: int
 
 
 class Gain(NamedTuple):
@@ -30,6 +38,14 @@ class Gain(NamedTuple):
     values: Correction
     factors: Factors
     turned: bool
+
+    @classmethod
+    def of(cls, values: Correction, view: Thumbnail, *, turned: bool) -> "Gain":
+        """From values that are the way up that the thumbnail is."""
+        factors = view.factors[0], view.factors[1] * OVERVIEW.cell[1]
+        if turned:
+            values, factors = values.swapaxes(0, 1).copy(), factors[::-1]
+        return cls(values, factors, turned)
 
     @property
     def size(self) -> float:
@@ -60,22 +76,30 @@ class Passes:
         self.models, self.tiling, self.rules, self.threads = models, tiling, rules, threads
 
     def __call__(self, picture: Pixels) -> Pixels:
+        return self.restore(picture, self.flicker(picture), lambda _, shares: shares)
+
+    def restore(
+        self, picture: Pixels, gain: Gain | None, steadied: Callable[[int, Shares], Shares]
+    ) -> Pixels:
+        """`steadied` has the last word on the detector's shares for the copy of each factor."""
         work = picture
 
         def writable() -> Pixels:
             return np.empty(picture.shape, np.uint8) if work is picture else work
 
-        if gain := self.flicker(picture):
+        if gain:
             multiply_enlarged(picture, gain.values, gain.factors, work := writable())
         if "tile" not in self.models:
             return work
         for factor in coarse_factors(self.rules, max(picture.shape[:2])):
-            if remedy := self.remedy(small := reduce(work, (factor, factor))):
+            small = reduce(work, (factor, factor))
+            if remedy := self.remedy(steadied(factor, self.shares(small))):
                 correction = np.subtract(self.tiled(small, remedy), small, dtype=np.int16)
                 out = writable()
                 add_enlarged(work, correction, (factor, factor), out)
                 work = out
-        return self.tiled(work, remedy) if (remedy := self.remedy(work)) else work
+        remedy = self.remedy(steadied(1, self.shares(work)))
+        return self.tiled(work, remedy) if remedy else work
 
     def tiled(self, picture: Pixels, remedy: Restore | None = None) -> Pixels:
         remedy = remedy or self.models["tile"]
@@ -85,49 +109,56 @@ class Passes:
             return restore_tiled(self.tiling, remedy, picture, workers.map)
 
     def flicker(self, picture: Pixels) -> Gain | None:
-        """Bands run across the picture or down it, so the larger of the two gains is taken."""
-        if "overview" not in self.models or not self.rules:
+        if "overview" not in self.models:
             return None
-        gains = [
-            find_gain(self.models["overview"], picture, turned=turned)
-            for turned in (False, True)
-            if picture.shape[turned] >= FEWEST_ROWS
-        ]
+        views = thumbnails(picture).items()
+        return self.believed(self.gain(view, turned=turned) for turned, view in views)
+
+    def gain(self, view: Thumbnail, *, turned: bool) -> Gain:
+        levels = self.models["overview"](view.pixels)
+        levels = levels[: view.filled[0], : -(-view.filled[1] // OVERVIEW.cell[1])]
+        return Gain.of(levels.astype(np.int16) - NEUTRAL, view, turned=turned)
+
+    def believed(self, gains: Iterable[Gain]) -> Gain | None:
+        """Bands run across the picture or down it, so the larger of the two gains is taken."""
         best = max(gains, key=lambda gain: gain.size, default=None)
-        if not best or best.size < self.rules.least_gain:
+        if not best or not self.rules or best.size < self.rules.least_gain:
             return None
         return best if best.regularity >= self.rules.least_regularity else None
 
-    def remedy(self, picture: Pixels) -> Restore | None:
-        """What each tile is to get, by the detector's evidence."""
-        model = self.models["tile"]
+    def shares(self, picture: Pixels) -> Shares:
+        """By the detector's evidence.
+
+        If it is weak, pixels keep their brightness, where texture lies, so a mistake costs little.
+        """
         if "detector" not in self.models or not self.rules:
-            return model
+            return Shares(WHOLE, WHOLE)
         triggers = self.rules.triggers
         levels = evidence(self.models["detector"](mosaic(picture)), triggers)
         found = list(zip(levels, triggers, strict=True))
         if any(level >= trigger.level for level, trigger in found):
-            return model
-        if any(level >= trigger.colour_level for level, trigger in found):
-            return partial(colours_only, model)
-        return None
+            return Shares(WHOLE, WHOLE)
+        return Shares(WHOLE * any(level >= trigger.colour_level for level, trigger in found), 0)
+
+    def remedy(self, shares: Shares) -> Restore | None:
+        """What each tile is to get."""
+        if shares == (WHOLE, WHOLE):
+            return self.models["tile"]
+        return partial(in_part, self.models["tile"], shares) if any(shares) else None
 
 
-def colours_only(model: Restore, tile: Pixels) -> Pixels:
-    """Pixels keep their brightness, where texture lies, so a false alarm costs little."""
-    restored = model(tile).astype(np.int16)
-    change = restored - tile
-    restored -= ((change[..., 0] + change[..., 1] + change[..., 2] + 1) // 3)[..., None]
-    return restored.clip(0, 255).astype(np.uint8)
+def in_part(model: Restore, shares: Shares, tile: Pixels) -> Pixels:
+    change = np.subtract(model(tile), tile, dtype=np.int16)
+    brightness = (change[..., 0] + change[..., 1] + change[..., 2] + 1) // 3
+    change *= shares.colour
+    change += (brightness * (shares.brightness - shares.colour) + WHOLE // 2)[..., None]
+    return (change // WHOLE + tile).clip(0, 255).astype(np.uint8)
 
 
-def find_gain(overview: Restore, picture: Pixels, *, turned: bool) -> Gain:
-    view, pooled = thumbnail(picture, turned=turned), OVERVIEW.cell[1]
-    levels = overview(view.pixels)[: view.filled[0], : -(-view.filled[1] // pooled)]
-    values, factors = levels.astype(np.int16) - NEUTRAL, (view.factors[0], view.factors[1] * pooled)
-    if turned:
-        values, factors = values.swapaxes(0, 1).copy(), factors[::-1]
-    return Gain(values, factors, turned)
+def thumbnails(picture: Pixels) -> dict[bool, Thumbnail]:
+    """By whether it is turned, for each way that bands could be told in."""
+    ways = (turned for turned in (False, True) if picture.shape[turned] >= FEWEST_ROWS)
+    return {turned: thumbnail(picture, turned=turned) for turned in ways}
 
 
 def evidence(levels: Pixels, triggers: tuple[Trigger, ...]) -> list[float]:

@@ -11,6 +11,7 @@ from PIL import Image
 from edge.bundle.manifest import Manifest, is_bundle
 from edge.bundle.passes import open_passes
 from edge.bundle.shipped import shipped_bundle
+from edge.bundle.stream.frames import Stream
 from edge.core.console import quiet_loading
 from edge.core.errors import UsageError
 from edge.core.files import AnyPath
@@ -74,6 +75,14 @@ class Restorer:
         image.info.update(image_info(restored).items())
         return image
 
+    def stream(self) -> Stream:
+        """For the frames of one clip or preview, which it restores without flicker.
+
+        >>> stream = Restorer(task="flicker").stream()
+        >>> restored = [stream(frame) for frame in frames]
+        """
+        return Stream(self._passes, self._finished)
+
     def _array(self, given: NDArray[Any]) -> NDArray[Any]:
         is_shaped = given.size and given.ndim in (2, 3) and np.atleast_3d(given).shape[2] <= 4
         if not is_shaped or given.dtype.name not in ("uint8", "uint16"):
@@ -89,7 +98,9 @@ class Restorer:
         return levels.reshape(levels.shape[: given.ndim])
 
     def _pixels(self, pixels: Pixels) -> Pixels:
-        restored = self._passes(pixels)
+        return self._finished(pixels, self._passes(pixels))
+
+    def _finished(self, pixels: Pixels, restored: Pixels) -> Pixels:
         if restored is pixels:
             return pixels.copy()
         if self.strength < 1:

@@ -14,6 +14,7 @@ from edge.core.pixels import Pixels
 Factors = tuple[int, int]  # of the rows, and of the columns
 Correction = NDArray[np.int16]  # [H, W, 3], from -255 to 255
 WEIGHT_BITS = 6  # 255 times a weight fits 16 bits
+HALF = 1 << WEIGHT_BITS - 1
 STRIP_BYTES = 300_000  # of a correction at a time, so that it stays in the cache
 
 
@@ -57,38 +58,40 @@ def enlarged(
     correction: Correction, factors: Factors, height: int, width: int
 ) -> Iterator[tuple[slice, Correction]]:
     """Bilinearly, along the rows first, and a strip of rows at a time."""
-    left, right, across = _neighbours(width, factors[1], correction.shape[1])
-    above, below, down = _neighbours(height, factors[0], correction.shape[0])
-    across = across.repeat(3).reshape(-1, 3)
-    step = STRIP_BYTES // (6 * width) + 1
-    for top in range(0, height, step):
-        rows = slice(top, min(top + step, height))
-        first = above[top]
-        lines = correction[first : below[rows.stop - 1] + 1]
-        lines = _between(lines.take(left, 1), lines.take(right, 1), across)
-        yield (
-            rows,
-            _between(
-                lines[above[rows] - first], lines[below[rows] - first], down[rows, None, None]
-            ),
+    # Between the centres of two cells lies a run of pixels, and each run has the same weights.
+    (above, down), (left, across) = map(_run_of, factors)
+    cells = np.pad(np.ascontiguousarray(correction), ((1, 1), (1, 1), (0, 0)), "edge")
+    mix = np.kron([(1 << WEIGHT_BITS) - across, across], np.eye(3)).astype(np.float32)
+    most_rows = STRIP_BYTES // (6 * width) + 1
+    step = max(most_rows // factors[0], 1)
+    for first in range(0, len(cells) - 1, step):
+        part = cells[first : first + step + 1]
+        pixels = part.view("V6")  # numpy is slow over runs of three
+        pairs = np.concatenate([pixels[:, :-1], pixels[:, 1:]], 2).view(np.int16).reshape(-1, 6)
+        lines = (pairs.astype(np.float32) @ mix).reshape(len(part), -1)  # which is exact
+        lines = lines[:, 3 * left : 3 * (left + width)].astype(np.int16)
+        lines += HALF
+        lines >>= WEIGHT_BITS
+        starts, slopes = (
+            ((lines[:-1] << WEIGHT_BITS) + HALF)[:, None],
+            np.diff(lines, 1, 0)[:, None],
         )
+        for offset in range(0, factors[0], most_rows):
+            strip = slopes * down[offset : offset + most_rows, None]
+            strip += starts
+            strip >>= WEIGHT_BITS
+            strip, top = strip.reshape(-1, width, 3), first * factors[0] + offset - above
+            rows = slice(max(top, 0), min(top + len(strip), height))
+            if rows.start < rows.stop:
+                yield rows, strip[rows.start - top : rows.stop - top]
 
 
-def _neighbours(length: int, factor: int, cells: int) -> tuple[NDArray[Any], ...]:
-    """For each pixel, the cells whose centres it lies between, and the second one's weight."""
-    before, part = np.divmod(2 * np.arange(length) + 1 - factor, 2 * factor)
-    weight = ((part << WEIGHT_BITS) + factor) // (2 * factor)
-    return before.clip(0, cells - 1), (before + 1).clip(0, cells - 1), weight.astype(np.int16)
-
-
-def _between(first: Correction, second: Correction, weight: NDArray[np.int16]) -> Correction:
-    """Uses up `second`."""
-    second -= first
-    second *= weight
-    second += 1 << WEIGHT_BITS - 1
-    second >>= WEIGHT_BITS
-    second += first
-    return second
+def _run_of(factor: int) -> tuple[int, NDArray[np.int16]]:
+    """How much of the first run lies before the picture, and the second cell's weights."""
+    parts = 2 * np.arange(factor) + (factor + 1) % 2
+    return factor - factor // 2, (((parts << WEIGHT_BITS) + factor) // (2 * factor)).astype(
+        np.int16
+    )
 
 
 def add_enlarged(picture: Pixels, correction: Correction, factors: Factors, out: Pixels) -> None:
@@ -99,13 +102,14 @@ def add_enlarged(picture: Pixels, correction: Correction, factors: Factors, out:
 def multiply_enlarged(picture: Pixels, gain: Correction, factors: Factors, out: Pixels) -> None:
     """`gain` is in 256ths above one, from -128 to 127."""
     for rows, change in enlarged(gain, factors, *picture.shape[:2]):
-        change *= picture[rows]
+        levels = picture[rows].astype(np.int16)
+        change *= levels
         change += 128
         change >>= 8
-        _add(picture[rows], change, out[rows])
+        _add(levels, change, out[rows])
 
 
-def _add(picture: Pixels, change: Correction, out: Pixels) -> None:
+def _add(picture: Pixels | Correction, change: Correction, out: Pixels) -> None:
     change += picture
-    change.clip(0, 255, out=change)
+    change.clip(np.int16(0), np.int16(255), out=change)
     out[:] = change

@@ -121,7 +121,7 @@ def test_weak_evidence_corrects_only_the_colours(made_up):
     weak = Trigger(defect="", cells=8, level=256, colour_level=0)
     kotlin, python = made_up(rules=RULES.model_copy(update={"triggers": (weak,) * 3}))
     picture = noise(210, 120)
-    assert python.remedy(picture) not in (None, python.models["tile"])
+    assert python.shares(picture) == (16, 0)
     assert_same(kotlin.restore(picture), python(picture))
 
 

@@ -1,0 +1,1 @@
+"""Restoring the frames of a clip. The Kotlin and Swift in a bundle do the same."""
