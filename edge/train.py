@@ -42,7 +42,7 @@ def train(
     from edge.nets.sampling.offsets import learned_offsets
     from edge.training.distributed import dist_context
 
-    pipeline = Pipeline(Path(data), wanted, channels=settings.network.signature.channels)
+    pipeline = Pipeline(Path(data), wanted, signature=settings.network.signature)
     stage = pipeline.teacher(settings)
     if dist_context().leads and out.exists() and load_checkpoint(out).history[-1].key != stage.key:
         raise UsageError(f"{out} holds another teacher. Remove it, or choose another --out.")

@@ -52,15 +52,15 @@ class Pipeline:
         data: Path | None,
         task: Task | None,
         given: GivenTeacher | None = None,
-        channels: int = 3,
+        signature: Signature = Signature(),  # noqa: B008  (a tuple)
     ) -> None:
         """Without `data`, the only results at hand are those of the shipped models' photos."""
-        if channels not in (1, 3):
+        if (channels := signature.channels) not in (1, 3):
             raise UsageError(f"network.colours = {channels} gives no bundle. Use 3, or 1 for grey.")
-        self.given, self.examples = given, None
+        self.given, self.examples, self.scale = given, None, signature.scale
         if data:
             label = remembered(given.restore, given.key) if given else None
-            self.examples = Examples(DataFolder(data), task, label, grey=channels == 1)
+            self.examples = Examples(DataFolder(data), task, label, grey=channels == 1, scale=self.scale)
         self.task = self.examples.task if self.examples else task
 
     def teacher(self, recipe: TeacherRecipe) -> Stage:
@@ -115,6 +115,11 @@ class Pipeline:
             raise UsageError(
                 f"The {shape.architecture} network does not fit this task and data. An overview "
                 "network learns from clean photos with --task flicker, and only it does."
+            )
+        if self.task and shape.signature.scale != self.task.signature.scale:
+            raise UsageError(
+                f"The recipe's network has a scale of {shape.signature.scale}, and --task "
+                f"{self.task.name} needs {self.task.signature.scale}. Name the task that it is for."
             )
         with torch.device("meta"):
             count = sum(each.numel() for each in shape.build().parameters())
@@ -199,7 +204,7 @@ class Pipeline:
         if history and history[-1].data == self._fingerprint:
             return history
         score = partial(self._record, "teacher", given.key, given.parameters, given.restore)
-        return (*history, from_leader(partial(score, Signature())))
+        return (*history, from_leader(partial(score, Signature(scale=self.scale))))
 
     @cached_property
     def _shipped(self) -> dict[str, Model]:

@@ -17,7 +17,8 @@ BATCH, PATCH = 4, 64
 
 
 def prune(teacher: Model, shape: Shape, settings: Pruning, examples: Examples) -> Model:
-    batches = draw(examples, settings.batches, BATCH, shape.signature.padded(PATCH))
+    patch = shape.signature.padded(PATCH // shape.signature.scale)
+    batches = draw(examples, settings.batches, BATCH, patch)
     return Model.of(prune_to(teacher.network(), shape, batches))
 
 

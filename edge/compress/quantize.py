@@ -68,7 +68,7 @@ def guard(int8: Model, settings: Schedule, examples: Examples, state_file: Path)
 def _calibration_batches(model: Model, settings: Schedule, examples: Examples) -> Batches:
     count, patch = (
         min(settings.steps, CALIBRATION_BATCHES),
-        model.signature.padded(CALIBRATION_PATCH),
+        model.signature.padded(CALIBRATION_PATCH // model.signature.scale),
     )
     return draw(examples, count, CALIBRATION_BATCH, patch)
 

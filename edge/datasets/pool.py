@@ -28,17 +28,21 @@ class Pool(NamedTuple):
         return Pool(pixels, self.places.to(device), self.shares.to(device))
 
     def crops(
-        self, count: int, patch: int | tuple[int, int], rng: BatchRng, *, turned: bool
+        self, count: int, patch: int | tuple[int, int], rng: BatchRng, *, turned: bool, grid: int = 1
     ) -> Tensor:
-        """[count, channels, *patch] in 0..255: mirrored, or `turned` any way up that fits."""
+        """[count, channels, *patch] in 0..255: mirrored, or `turned` any way up that fits.
+
+        Crops start on multiples of `grid`, which must divide every side.
+        """
         down, across = (patch, patch) if isinstance(patch, int) else patch
         chosen = self.shares.multinomial(count, True, generator=rng.generator)
         start, height, width = self.places[chosen, :, None].unbind(1)
-        rows = _lines(height, down, 0.5 * turned, rng) * width + start
-        index = rows[:, :, None] + _lines(width, across, 0.5, rng)[:, None, :]
+        rows = _lines(height, down, 0.5 * turned, rng, grid) * width + start
+        index = rows[:, :, None] + _lines(width, across, 0.5, rng, grid)[:, None, :]
         if down == across:
             index = torch.where(rng.coin(0.5 * turned, count, 1, 1), index.mT, index)
-        crops = self.pixels[index.to(self.pixels.device)].to(rng.device).permute(0, 3, 1, 2)
+        pixels = self.pixels.index_select(0, index.flatten().to(self.pixels.device))
+        crops = pixels.to(rng.device).view(*index.shape, -1).permute(0, 3, 1, 2)
         return crops.to(torch.float32, memory_format=torch.contiguous_format)
 
 
@@ -76,9 +80,11 @@ class Shelf:
         return Pool(pixels, torch.tensor(places), torch.tensor(shares))
 
 
-def _lines(side: Tensor, patch: int, flipped: float, rng: BatchRng) -> Tensor:
+def _lines(side: Tensor, patch: int, flipped: float, rng: BatchRng, grid: int) -> Tensor:
     """`patch` neighbouring line numbers for each picture, reflected where it is too small."""
-    lines = rng.below((side - patch).relu() + 1) + torch.arange(patch, device=side.device)
-    last = side - 1
-    lines = last - (lines % (2 * last).clamp(min=1) - last).abs()
+    first = rng.below((side - patch).relu() // grid + 1) * grid
+    lines, last = first + torch.arange(patch, device=side.device), side - 1
+    # On a grid the edge line is repeated, so that the reflection keeps to the grid too.
+    period = (2 * last + 2 * (grid > 1)).clamp(min=1)
+    lines = torch.minimum(lines % period, period - (grid > 1) * 1 - lines % period)
     return torch.where(rng.coin(flipped, len(side), 1), lines.flip(1), lines)

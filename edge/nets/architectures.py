@@ -9,8 +9,9 @@ from edge.nets.mobile.shape import MobileShape
 from edge.nets.nafnet.shape import NAFNetShape
 from edge.nets.overview.shape import OverviewShape
 from edge.nets.restormer.shape import RestormerShape
+from edge.nets.zoom.shape import ZoomShape
 
-AnyShape = MobileShape | NAFNetShape | RestormerShape | OverviewShape | DetectorShape
+AnyShape = MobileShape | ZoomShape | NAFNetShape | RestormerShape | OverviewShape | DetectorShape
 SHAPES = {kind.model_fields["architecture"].default: kind for kind in get_args(AnyShape)}
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from edge.core.rules import Rules
 from edge.core.signature import Signature
@@ -22,6 +22,22 @@ class Task:
     teacher_recipe: str = "teacher"
     helpers: tuple["Task", ...] = ()  # whose shipped models run before its own
     rules: Rules | None = None
+    ships_models: bool = True  # or else only recipes
+
+    @classmethod
+    def in_own_folder(
+        cls,
+        name: str,
+        summary: str,
+        synthesis: Callable[[], "Synthesis"],
+        signature: Signature | None = None,
+        *,
+        ships_models: bool = True,
+    ) -> Self:
+        """One with a teacher and three tiers, in `recipes/<name>/` and `models/<name>/`."""
+        files = f"{name}/{{tier}}", f"{name}/teacher"
+        signature = signature or Signature()
+        return cls(name, summary, synthesis, signature, *files, ships_models=ships_models)
 
     def model_name(self, tier: str) -> str:
         return self.model_pattern.format(tier=tier)

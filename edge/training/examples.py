@@ -34,9 +34,10 @@ class Examples:
         label: Restore | None = None,
         *,
         grey: bool = False,
+        scale: int = 1,
     ) -> None:
         """Clean photos get the `task`'s defects. Without a task, `label` gives their targets."""
-        self.data, self._grey = data, grey
+        self.data, self._grey, self._scale = data, grey, scale
         self.task = task if data.kind == "photos" else None
         self.is_labelled = data.kind != "pairs" and not self.task
         if self.is_labelled and not label:
@@ -46,6 +47,7 @@ class Examples:
             )
         self._synthesis = self.task and self.task.synthesis()
         self.score = self._synthesis.score if self._synthesis else psnr
+        self.chroma_weight = self._synthesis.chroma_weight if self._synthesis else 1
         self._label = label if self.is_labelled else None
         self._teacher = label
         self._guide: Restore | None = None
@@ -71,11 +73,11 @@ class Examples:
         problems, misaligned, mislabelled = [], [], []
         for entry in progress(entries, "Labelling photos" if self._label else "Reading photos"):
             try:
-                pictures = entry.read()
+                pictures = entry.read(self._scale)
             except UsageError as problem:
                 problems.append(str(problem))
                 continue
-            if len(pictures) == 2 and (fault := misalignment(*pictures)):
+            if len(pictures) == 2 and (fault := misalignment(*self._in_one_size(pictures))):
                 misaligned.append(f"{entry.paths[0]} ({fault})")
             elif not problems:
                 try:
@@ -101,12 +103,17 @@ class Examples:
 
     def _is_sound(self, entry: Entry) -> bool:
         try:
-            pictures = entry.read()
+            pictures = entry.read(self._scale)
             if self._label:
                 self._label(pictures[0])
         except UsageError:
             return False
-        return len(pictures) == 1 or not misalignment(*pictures)
+        return len(pictures) == 1 or not misalignment(*self._in_one_size(pictures))
+
+    def _in_one_size(self, pictures: list[Pixels]) -> list[Pixels]:
+        """The input's pixels are repeated, so that one crop serves it and its targets."""
+        small, *targets = pictures
+        return [small.repeat(self._scale, 0).repeat(self._scale, 1), *targets]
 
     @cached_property
     def _pool(self) -> Pool:
@@ -114,7 +121,7 @@ class Examples:
         if self._synthesis:
             return self._synthesis.scenes(Image.fromarray(photo) for (photo,) in read)
         shelf = Shelf(9 if self._guide else 6)
-        numbers = [shelf.add(np.dstack(self._with_guide(pair))) for pair in read]
+        numbers = [shelf.add(np.dstack(self._in_one_size(self._with_guide(pair)))) for pair in read]
         return shelf.pool([(len(numbers), numbers)])
 
     @cached_property
@@ -123,11 +130,10 @@ class Examples:
             _ = self._pool
         pairs: list[Pair] = []
         for seed, whole in enumerate(self._read(self._held_out)):
-            pictures = [centre(picture, HELD_OUT_SIDE) for picture in whole]
             if self._synthesis:
-                pairs += self._synthesis.model_pairs(pictures[0], seed)
+                pairs += self._synthesis.model_pairs(centre(whole[0], HELD_OUT_SIDE), seed)
             else:
-                pairs.append(Pair(LABELLED if self._label else "pairs", *pictures))
+                pairs.append(_centred(Pair(LABELLED if self._label else "pairs", *whole)))
         if self._grey:
             return [Pair(kind, greyed(before), greyed(target)) for kind, before, target in pairs]
         return pairs
@@ -150,12 +156,21 @@ class Examples:
         if self._synthesis:
             inputs, targets = self._synthesis.batch(pool, count, patch, rng, difficulty)
         else:
-            crops = pool.crops(count, patch, rng, turned=False)
-            if swapped := round(count * swap_share):
+            scale = self._scale
+            crops = pool.crops(count, patch * scale, rng, turned=False, grid=scale)
+            if scale == 1 and (swapped := round(count * swap_share)):
                 scenes = pool.crops(swapped, patch, rng, turned=True)[:, 3:6]
                 swap_scenes(crops, scenes, rng)
             inputs, targets = shuffle_colours(crops, rng).tensor_split([3], 1)
+            inputs = inputs[..., ::scale, ::scale]
         return (_grey(inputs), _grey(targets)) if self._grey else (inputs, targets)
+
+
+def _centred(pair: Pair) -> Pair:
+    scale, small = len(pair.target) // len(pair.input), centre(pair.input, HELD_OUT_SIDE)
+    top, left = np.subtract(pair.input.shape[:2], small.shape[:2]) // 2 * scale
+    height, width = np.multiply(small.shape[:2], scale)
+    return Pair(pair.kind, small, pair.target[top : top + height, left : left + width])
 
 
 def _leave_out(faulty: list[str], total: int, *, refusal: str, advice: str, reason: str) -> None:

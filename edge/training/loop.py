@@ -65,7 +65,7 @@ def fit(
             f"{label} takes hours on a CPU with this schedule. For a shorter one, "
             f"give --steps, or a --recipe from {shipped('recipes') / 'cpu'}."
         )
-    objective = Objective(net, schedule)
+    objective = Objective(net, schedule, examples.chroma_weight)
     take_step = _step(objective, optimizers, schedule, mixed_precision)
     drawn = batches(examples, schedule, first, curriculum)
     saved, recent = time.monotonic(), 0.0

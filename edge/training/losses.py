@@ -8,9 +8,11 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from edge.core.signature import LOGITS_PER_LEVEL
-from edge.nets.layers import LEVEL, WHITE
+from edge.nets.layers import LEVEL, WHITE, in_fp32
 from edge.nets.network import to_levels
 from edge.nets.sampling.penalties import Penalties
+from edge.tasks.synthesis.jpeg import TO_YCBCR
+from edge.training.distributed import dist_context
 from edge.training.schedule import FLOOR_DB, Schedule
 
 HIGH_BAND = 0.125  # cycles per pixel
@@ -80,8 +82,10 @@ TERMS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
 class Objective(nn.Module):
     """A network and its loss as one module, to be compiled or shared between machines."""
 
-    def __init__(self, net: nn.Module, schedule: Schedule) -> None:
+    def __init__(self, net: nn.Module, schedule: Schedule, chroma_weight: float = 1) -> None:
         super().__init__()
+        mixing = TO_YCBCR[:1].lerp(torch.eye(3), chroma_weight).T.to(dist_context().device)
+        self.error_mixing = None if chroma_weight == 1 else mixing
         self.net, self.penalties = net, Penalties()
         self.weights = {name: weight for name, weight in schedule.loss if weight}
         terms = TERMS | {"log_mse": partial(log_mse, floor_db=schedule.loss_floor_db)}
@@ -89,5 +93,9 @@ class Objective(nn.Module):
 
     def forward(self, signal: Tensor, target: Tensor) -> Tensor:
         output = self.net(signal)
+        if self.error_mixing is not None:
+            with in_fp32(output):
+                error = (output - target).movedim(1, -1) @ self.error_mixing
+            output = target + error.movedim(-1, 1)
         terms = [self.weights[name] * term(output, target) for name, term in self.terms.items()]
         return torch.stack(terms + self.penalties.take(self.weights)).sum()

@@ -1,7 +1,7 @@
 """What training, checks and scoring ask of a task."""
 
 from collections.abc import Iterable, Iterator
-from typing import Literal
+from typing import ClassVar, Literal
 
 import torch
 from PIL import Image
@@ -18,8 +18,12 @@ Difficulty = Literal["easy", "medium", "full", "guard"]
 
 
 class Synthesis:
+    # Of errors in colour, beside those in brightness. The eye sees little fine colour.
+    chroma_weight: ClassVar[float] = 1
+    rendered_weight: ClassVar[float] = 1  # of the screens, fabrics and facades among the scenes
+
     def scenes(self, photos: Iterable[Image.Image]) -> Pool:
-        return scene_pool(photos)
+        return scene_pool(photos, self.rendered_weight)
 
     def batch(
         self, scenes: Pool, count: int, patch: int, rng: BatchRng, difficulty: Difficulty

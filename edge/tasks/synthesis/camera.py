@@ -31,13 +31,22 @@ def _sharpen(pairs: Tensor, rng: BatchRng, *, radii: tuple[float, float], most: 
     return pairs + (detail * rng.uniform(0.1, most, *each))[:, :, None]
 
 
-def _add_grain(pairs: Tensor, rng: BatchRng) -> Tensor:
+def grain(pictures: Tensor, rng: BatchRng, least: float, most: float) -> Tensor:
     """Sensor noise: mostly in brightness, and less in the dark once the tone curve is applied."""
-    count, _, _, height, width = pairs.shape
+    count, _, height, width = pictures.shape
     each = (count, 1, 1, 1)
     noise = rng.normal(1, count, 3, height, width) * rng.uniform(0, 0.6, *each)
     noise += rng.normal(1, count, 1, height, width)
-    return pairs + (noise * (pairs[:, 1] + 0.5) * rng.log_uniform(0.003, 0.028, *each))[:, None]
+    return noise * (pictures + 0.5) * rng.log_uniform(least, most, *each)
+
+
+def saved_as_jpeg(pictures: Tensor, quality: Tensor, rng: BatchRng) -> Tensor:
+    """The blocks start at the corner, as in a camera's own file, or anywhere, as in a crop."""
+    return compress(pictures.clamp(0, 1), quality, max(int(rng.uniform(-16, 16)), 0))
+
+
+def _add_grain(pairs: Tensor, rng: BatchRng) -> Tensor:
+    return pairs + grain(pairs[:, 1], rng, 0.003, 0.028)[:, None]
 
 
 def _compress(pairs: Tensor, rng: BatchRng) -> Tensor:
