@@ -65,7 +65,7 @@ def build(
     from edge.compress.teachers.source import ModelSource, Stated, range_named
     from edge.devices.profiles import Profile, read_profile
     from edge.packaging.request import BuildRequest, targets_named, width_and_height
-    from edge.tasks import task_named
+    from edge.tasks import TASKS, task_named
 
     defaults = read_profile(profile) if profile else Profile(target="coreml")
     accelerator = accelerator or defaults.accelerator
@@ -102,7 +102,11 @@ def build(
     missing = " ".join(filter(None, (each.missing for each in targets)))
     if not installed:
         raise UsageError(missing)
+    if not task and source and not variant and (learnt := TASKS.get(source.task or "")):
+        task = None if learnt.signature.size else learnt.name
     wanted = task_named(task)
+    if not (data or variant):
+        wanted.require_models()
     if wanted.signature.size and (size or source):
         raise UsageError(
             f"--task {task} has one size and no teacher. Leave out --size and --teacher."

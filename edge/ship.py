@@ -12,7 +12,7 @@ from edge.bundle.manifest import Manifest
 from edge.bundle.shipped import TILE, shipped_bundle
 from edge.core import cli
 from edge.core.tiers import TIERS, choose
-from edge.tasks import TASKS
+from edge.tasks import TRAINED_TASKS
 from edge.tasks.task import Task
 
 
@@ -21,16 +21,17 @@ def command(
         Path | None, Option(help="The training photos. Without them, nothing is trained.")
     ] = None,
     tier: Annotated[str, Option(help="high, mid, low or all.")] = "all",
+    task: Annotated[str, Option(help="One task, or all.")] = "all",
 ) -> None:
     """Run whichever stages have changed, and store their results and LiteRT files in models/."""
     tiers = choose("--tier", tier, TIERS)
-    tasks = {each.name: each for task in TASKS.values() for each in (*task.helpers, task)}
-    for task in tasks.values():
-        for name, own_tier in {task.model_name(each): each for each in tiers}.items():
+    chosen = [TRAINED_TASKS[name] for name in choose("--task", task, tuple(TRAINED_TASKS))]
+    for each in {part.name: part for whole in chosen for part in (*whole.helpers, whole)}.values():
+        for name, own_tier in {each.model_name(tier): tier for tier in tiers}.items():
             if data:
-                _store_checkpoints(task, name, data)
-            if task.name in TASKS:
-                _store_bundle(task, own_tier)
+                _store_checkpoints(each, name, data)
+            if each.name in TRAINED_TASKS:
+                _store_bundle(each, own_tier)
 
 
 def _store_checkpoints(task: Task, name: str, data: Path) -> None:
@@ -44,7 +45,9 @@ def _store_checkpoints(task: Task, name: str, data: Path) -> None:
     if "prune" in stages:
         files[task.teacher_recipe] = stages["teacher"]
     for file, stage in files.items():
-        save_checkpoint(stage.result(), shipped_checkpoint(file))
+        shipped_checkpoint(file).parent.mkdir(exist_ok=True)
+        # The float ones are only trained on from, and at full size they would double the wheel.
+        save_checkpoint(stage.result(), shipped_checkpoint(file), in_fp16=file != name)
 
 
 def _store_bundle(task: Task, tier: str) -> None:

@@ -13,4 +13,5 @@ TILE = "544x544"
 def shipped_bundle(tier: str, task: str | None = None) -> Path:
     if tier not in TIERS:
         raise UsageError(f"--tier {tier} is unknown. Use {', '.join(TIERS)}.")
-    return shipped("models") / "litert" / task_named(task).model_name(tier)
+    (named := task_named(task)).require_models()
+    return shipped("models") / "litert" / named.model_name(tier)

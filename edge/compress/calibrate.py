@@ -19,7 +19,9 @@ PICTURES, PATCH = 96, 96
 
 def post_training(student: Model, examples: Examples, seed: int) -> Model:
     """The same function, with quantization parameters that suit the training data."""
-    levels, _ = examples.batch(PICTURES, student.signature.padded(PATCH // student.signature.scale), seed)
+    levels, _ = examples.batch(
+        PICTURES, student.signature.padded(PATCH // student.signature.scale), seed
+    )
     net = student.network()
     net.fold()
     return Model.of(net, calibrate(net, to_signal(levels)))

@@ -60,7 +60,9 @@ class Pipeline:
         self.given, self.examples, self.scale = given, None, signature.scale
         if data:
             label = remembered(given.restore, given.key) if given else None
-            self.examples = Examples(DataFolder(data), task, label, grey=channels == 1, scale=self.scale)
+            self.examples = Examples(
+                DataFolder(data), task, label, grey=channels == 1, scale=self.scale
+            )
         self.task = self.examples.task if self.examples else task
 
     def teacher(self, recipe: TeacherRecipe) -> Stage:

@@ -28,7 +28,13 @@ class Pool(NamedTuple):
         return Pool(pixels, self.places.to(device), self.shares.to(device))
 
     def crops(
-        self, count: int, patch: int | tuple[int, int], rng: BatchRng, *, turned: bool, grid: int = 1
+        self,
+        count: int,
+        patch: int | tuple[int, int],
+        rng: BatchRng,
+        *,
+        turned: bool,
+        grid: int = 1,
     ) -> Tensor:
         """[count, channels, *patch] in 0..255: mirrored, or `turned` any way up that fits.
 

@@ -34,11 +34,12 @@ class _Header(Settings):
         return net
 
 
-def save_checkpoint(model: Model, path: Path) -> None:
+def save_checkpoint(model: Model, path: Path, *, in_fp16: bool = False) -> None:
+    weights = {name: each.half() if in_fp16 else each for name, each in model.weights.items()}
     fields = {"shape": model.shape, "grids": model.qparams, "history": model.history}
     header = _Header.model_validate(fields | {"format": FORMAT, "task": model.task})
     with replacing(path) as partial:
-        partial.write_bytes(save(model.weights, {"edge": header.model_dump_json()}))
+        partial.write_bytes(save(weights, {"edge": header.model_dump_json()}))
 
 
 def load_checkpoint(path: Path) -> Model:

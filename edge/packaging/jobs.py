@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from edge.bundle.manifest import Original, Search
@@ -13,6 +13,7 @@ from edge.compress.teachers.given import GivenTeacher, open_model, open_teacher
 from edge.core.console import say
 from edge.core.errors import UsageError
 from edge.core.quality import LABELLED, Pair
+from edge.core.signature import Signature
 from edge.core.tiers import AS_IS
 from edge.nets.checkpoints import load_shipped
 from edge.nets.model import Model
@@ -30,7 +31,9 @@ from edge.verify.samples import FLOAT_PIXELS, sample_pairs
 
 
 def export_jobs(request: BuildRequest, stopwatch: Stopwatch | None) -> Iterator[ExportJob]:
-    opened = open_model if request.variant else open_teacher
+    signatures = [each.network.signature for each in request.recipes.values() if each]
+    signature = min(signatures, key=lambda each: each.channels, default=Signature())
+    opened = open_model if request.variant else partial(open_teacher, scale=signature.scale)
     given = opened(request.teacher) if request.teacher else None
     if given and request.variant and not (request.variant == AS_IS and given.model):
         yield traced_job(request, given, stopwatch)
@@ -48,13 +51,13 @@ def export_jobs(request: BuildRequest, stopwatch: Stopwatch | None) -> Iterator[
             "Give --data a folder of pairs in input/ and target/, or of inputs alone."
             + (" --as-is exports it without training." if given.restore.module else "")
         )
-    channels = min(
-        (each.network.signature.channels for each in recipes.values() if each), default=3
-    )
-    # A network that is exported as it is learns nothing, so any task's defects can check it.
-    pipeline = Pipeline(
-        request.data, task if recipes else task or task_named(None), given, channels
-    )
+    if teacher and not recipes:
+        # A network that is exported as it is learns nothing, so any task of its scale can check it.
+        signature = Signature(scale=teacher.signature.scale)
+        task = task or next(
+            (t for t in TASKS.values() if t.signature.scale == signature.scale), None
+        )
+    pipeline = Pipeline(request.data, task, given, signature)
     examples = pipeline.examples
 
     @cache

@@ -8,6 +8,7 @@ TASKS = {
     task.name: task
     for task in (patterns.TASK, flicker.TASK, denoise.TASK, zoom.TWICE, zoom.THRICE, deblur.TASK)
 }
+TRAINED_TASKS = {name: task for name, task in TASKS.items() if task.ships_models}
 DEFAULT_TASK = patterns.TASK.name
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Self
 
+from edge.core.errors import UsageError
 from edge.core.rules import Rules
 from edge.core.signature import Signature
 
@@ -38,6 +39,13 @@ class Task:
         files = f"{name}/{{tier}}", f"{name}/teacher"
         signature = signature or Signature()
         return cls(name, summary, synthesis, signature, *files, ships_models=ships_models)
+
+    def require_models(self) -> None:
+        if not self.ships_models:
+            raise UsageError(
+                f"--task {self.name} ships a recipe and no model. Make a bundle from clean photos, "
+                f"with: edge build --task {self.name} --data PHOTOS --target tflite"
+            )
 
     def model_name(self, tier: str) -> str:
         return self.model_pattern.format(tier=tier)

@@ -52,6 +52,7 @@ def _fitted(pair: Pair, height: int, width: int, seed: int) -> Pair:
 
 def _synthetic(task: Task, height: int, width: int) -> Iterator[Pair]:
     photos, synthesis = [getattr(skimage.data, name)() for name in PHOTOS], task.synthesis()
+    height, width = height * task.signature.scale, width * task.signature.scale
     for number, photo in enumerate(cycle(photos), 1):
         yield from synthesis.check_pairs(_fit(photo, height, width, number), number)
 

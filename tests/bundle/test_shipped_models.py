@@ -12,7 +12,7 @@ from edge.core.quality import psnr
 from edge.core.tiers import TIERS
 from edge.nets.checkpoints import load_shipped
 from edge.restore import restore
-from edge.tasks import TASKS
+from edge.tasks import TASKS, TRAINED_TASKS
 
 
 def flickering(clean, turned):
@@ -20,7 +20,7 @@ def flickering(clean, turned):
     return np.rint(clean * (1 + 0.18 * np.sin(lines / 7))).clip(0, 255).astype(np.uint8)
 
 
-@pytest.mark.parametrize("task", TASKS.values(), ids=TASKS)
+@pytest.mark.parametrize("task", TRAINED_TASKS.values(), ids=TRAINED_TASKS)
 @pytest.mark.parametrize("tier", TIERS)
 def test_the_files_are_those_of_the_shipped_checkpoints_and_rules(tier, task):
     manifest = Restorer(tier, task=task.name).manifest

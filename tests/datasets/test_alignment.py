@@ -31,5 +31,6 @@ def test_damage_is_not_misalignment(seed):
     blurred = gaussian(PHOTO, 3, channel_axis=2, preserve_range=True)
     damaged = [noisy, blurred, PHOTO // 20]
     for task in TASKS.values():
-        damaged += (pair.input for pair in task.synthesis().photo_pairs(PHOTO, seed))
+        if task.signature.scale == 1:
+            damaged += (pair.input for pair in task.synthesis().photo_pairs(PHOTO, seed))
     assert {misalignment(each.astype(np.uint8), PHOTO) for each in damaged} == {None}

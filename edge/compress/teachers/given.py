@@ -37,17 +37,21 @@ class GivenTeacher:
     model: Model | None = None  # where we know the architecture, and so can prune it
 
 
-def open_teacher(source: ModelSource | AnyPath) -> GivenTeacher:
-    """Refuses a model that cannot teach a tier."""
+def open_teacher(source: ModelSource | AnyPath, scale: int = 1) -> GivenTeacher:
+    """Refuses a model that cannot teach a tier of this scale."""
     given = open_model(source)
     if given.restore.fault:
         raise UsageError(given.restore.fault)
-    if (scale := given.restore.convention.scale) > 1:
+    if (theirs := given.restore.convention.scale) != scale:
         raise UsageError(
-            f"{source} enlarges {scale} times, and a tier returns a picture of its input's size. "
-            "Compress the network itself, with --int8 or --as-is."
+            f"{source} {_enlarges(theirs)}, and the tier {_enlarges(scale)}. "
+            "Name a --task of its scale, or compress the network itself, with --int8 or --as-is."
         )
     return given
+
+
+def _enlarges(scale: int) -> str:
+    return f"enlarges {scale} times" if scale > 1 else "returns a picture of its input's size"
 
 
 def open_model(source: ModelSource | AnyPath) -> GivenTeacher:
@@ -116,7 +120,8 @@ def _in_tiles(path: Path, model: Model) -> ForeignModel:
         with torch.autocast(device.type, enabled=False):
             return net(torch.from_numpy(planes).to(device)).cpu().numpy()
 
-    tiled = ForeignModel(str(path), run, Convention(model.signature.channels), module=net)
+    convention = Convention(model.signature.channels, scale=model.signature.scale)
+    tiled = ForeignModel(str(path), run, convention, module=net)
     _tried(tiled)
     return tiled
 

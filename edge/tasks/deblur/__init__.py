@@ -14,4 +14,9 @@ def _synthesis() -> "Synthesis":
     return BlurSynthesis()
 
 
-TASK = Task.in_own_folder("deblur", "learns to undo motion and defocus blur from your photos", _synthesis, ships_models=False)
+TASK = Task.in_own_folder(
+    "deblur",
+    "learns to undo motion and defocus blur from your photos",
+    _synthesis,
+    ships_models=False,
+)

@@ -16,7 +16,7 @@ from edge.tasks.synthesis.base import Difficulty, Synthesis, as_batch, as_pixels
 from edge.tasks.synthesis.camera import saved_as_jpeg
 from edge.tasks.synthesis.filters import apply_to
 
-CLEAN_SHARE, WHITE_NOISE_SHARE = 0.14, 0.06
+CLEAN_SHARE, WHITE_NOISE_SHARE = 0.18, 0.06
 # A camera's own pixels hold far less detail than those of a photo that has been reduced.
 SHARE_BY_ENLARGEMENT = {1: 0.3, 1.5: 0.25, 2.2: 0.27, 3.3: 0.18}
 LEVELS = {"dusk": 6, "night": 16}  # of raw noise, for scoring
@@ -69,7 +69,9 @@ def _underexposed(pictures: Tensor, rng: BatchRng) -> Tensor:
 
 def _compressed(pictures: Tensor, rng: BatchRng) -> Tensor:
     count = len(pictures)
-    quality = torch.where(rng.coin(0.5, count), rng.uniform(70, 85, count), rng.uniform(85, 98, count))
+    quality = torch.where(
+        rng.coin(0.5, count), rng.uniform(70, 85, count), rng.uniform(85, 98, count)
+    )
     return saved_as_jpeg(pictures, quality, rng)
 
 
