@@ -3,9 +3,7 @@
 Exits 1 on a missed goal.
 """
 
-import sys
 from collections import defaultdict
-from collections.abc import Iterator
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -16,6 +14,7 @@ from typer import Option
 
 from benchmarks import cases
 from benchmarks.cases import BANDING, CITY, FLICKER, LARGE_RAIN, MOIRE, RAIN, SAMPLES, STRIPES, Sets
+from benchmarks.goals import Column, Goals, print_and_check
 from edge.bundle.manifest import Manifest
 from edge.bundle.passes import open_passes
 from edge.bundle.restorer import Restorer
@@ -28,15 +27,13 @@ from edge.core.tiers import TIERS, choose
 from edge.nets.checkpoints import load_shipped
 from edge.nets.reference import reference
 
-Column = dict[str, float]
-Goals = dict[str, tuple[float, float]]
 CITY_HARMED, CITY_WORST = f"{CITY}, number under 40 dB", f"{CITY}, worst"
 SAMPLES_WORST, STRIPES_WORST = f"{SAMPLES}, worst", f"{STRIPES}, worst"
 FLICKER_WORST, RAIN_PSNR = f"{FLICKER}, least gain", f"{RAIN}, PSNR"
 INT8_LOSS = "lost against the float student"
 DEFECTS = ("rain", "banding", "moire")
 
-# The least and the most that a row may be. Stripes that lost a tenth would score about 47 dB.
+# Stripes that lost a tenth would score about 47 dB.
 HARMLESS: Goals = {
     CITY_HARMED: (0, 2),
     CITY_WORST: (35, 100),
@@ -63,11 +60,7 @@ def command(
     table = _through_restorers(data, tiers)
     for each in progress(tiers, "Comparing with float"):
         table[each][INT8_LOSS] = _int8_loss(data, each)
-    print("| |", " | ".join(table), "|\n|---" + "|---:" * len(table) + "|")
-    for row in table[tiers[0]]:
-        print(f"| {row} |", " | ".join(f"{column[row]:.2f}" for column in table.values()), "|")
-    if missed := list(_missed(table)):
-        sys.exit("Missed: " + "; ".join(missed))
+    print_and_check(table, GOALS)
 
 
 def _through_restorers(data: Path, tiers: tuple[str, ...]) -> dict[str, Column]:
@@ -113,13 +106,6 @@ def _int8_loss(data: Path, tier: str) -> float:
         for kind, picture, target in cases.synthetic(data / "photos/val")
         if kind in DEFECTS
     )
-
-
-def _missed(table: dict[str, Column]) -> Iterator[str]:
-    for tier, column in table.items():
-        for row, (least, most) in GOALS[tier].items():
-            if not least <= column[row] <= most:
-                yield f"{tier}: {row}"
 
 
 if __name__ == "__main__":

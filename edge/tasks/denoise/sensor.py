@@ -37,9 +37,16 @@ def add_sensor_noise(clean: Tensor, levels: Tensor, rng: BatchRng) -> Tensor:
     # Highlights roll off, and their noise with them.
     noise *= 1 - rng.uniform(0, 0.9, *each) * clean.clamp(0, 1).square()
     noisy, mirrored = (developed(light + sign * noise).clamp_(0, 1) for sign in (1, -1))
-    # A camera's black level keeps the mean where it was. A network must not learn to shift it.
-    shift = F.avg_pool2d((noisy + mirrored) / 2 - clean, 4, ceil_mode=True)
-    return noisy - F.interpolate(shift, (height, width), mode="bilinear")
+    return _with_mean_of(clean, noisy, (noisy + mirrored) / 2)
+
+
+def _with_mean_of(clean: Tensor, noisy: Tensor, expected: Tensor) -> Tensor:
+    """The tone curve and clipping move the noise's mean, and a network must learn no such shift."""
+    wanted, mean = (F.avg_pool2d(each, 4, ceil_mode=True) for each in (clean, expected))
+    toward_black = (1 - wanted / (mean + 1e-6)).relu()
+    toward_white = (1 - (1 - wanted) / (1 - mean + 1e-6)).relu()
+    shares = F.interpolate(torch.cat([toward_black, toward_white], 1), clean.shape[2:])
+    return noisy - noisy * shares[:, :3] + (1 - noisy) * shares[:, 3:]
 
 
 def _bayer_sites(height: int, width: int, rng: BatchRng) -> Tensor:
