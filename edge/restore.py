@@ -1,4 +1,4 @@
-"""Restore photos with an exported model."""
+"""Restore photos and clips with an exported model."""
 
 import os
 from collections.abc import Sequence
@@ -19,9 +19,9 @@ from edge.tasks.option import TaskOption
 @dataclass
 class Outcome:
     written: list[Path] = field(default_factory=list)
-    problems: list[str] = field(default_factory=list)  # one for each photo that was not restored
+    problems: list[str] = field(default_factory=list)  # one for each file that was not restored
     comparisons: list[Path] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)  # one for each photo saved without something
+    notes: list[str] = field(default_factory=list)  # one for each file saved without something
 
 
 def restore(
@@ -35,16 +35,18 @@ def restore(
     strength: float = 1,
     compare: bool = False,
 ) -> Outcome:
-    """Restore photos, or folders of them. A name that is taken in `out` gets a number.
+    """Restore photos and clips, or folders of them. A name that is taken in `out` gets a number.
 
     >>> restore("rainy.jpg", "out").written
     [PosixPath('out/rainy.jpg')]
     """
     from edge.bundle.restorer import Restorer
     from edge.bundle.shipped import shipped_bundle
+    from edge.media.contents import Photo
     from edge.media.formats import BY_SUFFIX
     from edge.media.photos import open_photo, reason
     from edge.media.saving import save, save_comparison
+    from edge.media.video import is_clip
 
     if tier and model:
         raise UsageError("Give --tier or --model, not both.")
@@ -61,9 +63,17 @@ def restore(
     )
 
     def restore_one(source: Path, wanted: Path) -> None:
-        photo = open_photo(source)
-        restored = restorer(photo.pixels)
-        path, left_out = save(photo, restored, wanted, suffix)
+        if is_clip(source):
+            from edge.media.video.restoring import restore_clip
+
+            path, left_out, (before, restored) = restore_clip(
+                source, lambda frames: restorer.stream().clip(frames), wanted
+            )
+            photo = Photo(source, "", before)
+        else:
+            photo = open_photo(source)
+            restored = restorer(photo.pixels)
+            path, left_out = save(photo, restored, wanted, suffix)
         outcome.written.append(path)
         if left_out:
             outcome.notes.append(f"{source} was saved without {', '.join(left_out)}.")
@@ -76,7 +86,7 @@ def restore(
             restore_one(source, wanted)
         except UsageError as problem:
             outcome.problems.append(str(problem))
-        except Exception as error:  # one photo never stops the rest
+        except Exception as error:  # one file never stops the rest
             target = getattr(error, "filename", None)
             failed = f"could not be saved as {target}" if target else "could not be restored"
             outcome.problems.append(f"{source} {failed}: {reason(error)}")
@@ -84,8 +94,9 @@ def restore(
 
 
 def _jobs(given: Path, out: Path, problems: list[str]) -> list[tuple[Path, Path]]:
-    """Each picture, and where its result should go."""
+    """Each photo or clip, and where its result should go."""
     from edge.media.photos import files_in, is_picture, reason
+    from edge.media.video import is_clip
 
     if not given.exists():
         raise UsageError(f"{given} does not exist.")
@@ -95,28 +106,29 @@ def _jobs(given: Path, out: Path, problems: list[str]) -> list[tuple[Path, Path]
     found, results = files_in(given, unread.append), out.resolve()
     if not given.resolve().is_relative_to(results):  # earlier results are not inputs
         found = [path for path in found if results not in Path(os.path.realpath(path)).parents]
-    jobs = [(path, out / path.relative_to(given)) for path in found if is_picture(path)]
+    found = [path for path in found if is_clip(path) or is_picture(path)]
+    jobs = [(path, out / path.relative_to(given)) for path in found]
     if not jobs and not unread:
-        raise UsageError(f"{given} holds no photos.")
+        raise UsageError(f"{given} holds no photos or clips.")
     problems += (f"{error.filename} cannot be read: {reason(error)}" for error in unread)
     return jobs
 
 
 def command(
-    photos: Annotated[list[Path], Argument(help="Photos, or folders of them.")],
+    photos: Annotated[list[Path], Argument(help="Photos and clips, or folders of them.")],
     out: Annotated[Path, Option(help="The folder for the results.")],
     task: TaskOption = None,
     tier: Annotated[str | None, Option(help="high, mid or low.", show_default="mid")] = None,
     model: Annotated[Path | None, Option(help="A bundle to use in a tier's place.")] = None,
     format: Annotated[
-        str | None, Option(help="Such as png.", show_default="that of each photo")
+        str | None, Option(help="For photos, such as png.", show_default="that of each photo")
     ] = None,
     strength: Annotated[float, Option(help="From 0, the original, to 1.")] = 1,
     compare: Annotated[
         bool, Option("--compare", help="Also write each beside its original.")
     ] = False,
 ) -> None:
-    """Remove rain, flicker, banding and moiré from photos."""
+    """Remove rain, flicker, banding and moiré from photos and clips."""
     outcome = restore(**locals())
     for path in outcome.written + outcome.comparisons:
         echo(os.fsencode(path))  # a name need not be valid text
@@ -124,7 +136,7 @@ def command(
         say(message)
     if outcome.problems:
         total = len(outcome.problems) + len(outcome.written)
-        raise UsageError(f"{len(outcome.problems)} of {total} photos were not restored.")
+        raise UsageError(f"{len(outcome.problems)} of {total} files were not restored.")
 
 
 if __name__ == "__main__":
