@@ -18,8 +18,9 @@ FEWEST_COLUMNS = 32  # in less, no motion can be found
 class Sight:
     """All that is remembered of a frame."""
 
-    def __init__(self, frame: Pixels) -> None:
-        self.size, self.views = frame.shape[:2], thumbnails(frame)
+    def __init__(self, frame: Pixels, passes: Passes) -> None:
+        self.size = frame.shape[:2]
+        self.views = thumbnails(frame) if "overview" in passes.models else {}
         self.look = cache(lambda turned, views=self.views: Look(views[turned]))
 
 
@@ -63,8 +64,6 @@ class Flicker:
         return drift
 
     def gain(self, sight: Sight, drift: Drift | None) -> Gain | None:
-        if "overview" not in self._passes.models:
-            return None
         presence, sureness = drift.wave[:2] if drift else (0, 0)
         if presence * sureness == 1:
             self._standing, of_network = _Standing(self._passes), 0.0

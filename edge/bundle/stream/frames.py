@@ -44,10 +44,7 @@ class Stream:
 
     def __call__(self, frame: Pixels) -> Pixels:
         """Restores a frame at once, as a preview needs."""
-        frame = _checked(frame)
-        if self._passes.models.keys() == {"tile"}:  # which decides nothing
-            return self._finish(frame, self._passes(frame))
-        seen = self._see(frame)
+        seen = self._see(_checked(frame))
         return self._restored(seen, seen.drift)
 
     def clip(self, frames: Iterable[Pixels]) -> Iterator[Pixels]:
@@ -82,7 +79,7 @@ class Stream:
         self._shot = None
 
     def _see(self, frame: Pixels) -> _Seen:
-        sight = Sight(frame)
+        sight = Sight(frame, self._passes)
         with suppress(Cut):
             if self._shot:
                 return _Seen(frame, sight, self._shot, self._shot.flicker.follow(sight))

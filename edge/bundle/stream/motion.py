@@ -41,7 +41,7 @@ class Look:
 @cache
 def _blur(columns: int) -> Floats:
     sources = np.pad(np.eye(columns, dtype=np.float32), ((0, 0), (2, 2)), "edge")
-    return sliding_window_view(sources, 5, 1) @ np.array([1, 4, 6, 4, 1], np.float32) / 16
+    return (sliding_window_view(sources, 5, 1) @ [1, 4, 6, 4, 1] / 16).astype(np.float32)
 
 
 class Change(NamedTuple):
@@ -86,7 +86,7 @@ def _motion(before: Look, now: Look) -> tuple[float, float]:
     light = now.light
     slopes = np.zeros((2, *light.shape), np.float32)
     slopes[0, 1:-1], slopes[1, :, 1:-1] = light[2:] - light[:-2], light[:, 2:] - light[:, :-2]
-    slopes = _centred(slopes / 2, now.trust)
+    slopes = _centred(slopes * np.float32(0.5), now.trust)
     for outlier in REFINEMENTS:
         rows, columns, moved = _moved(before.light, down, across)
         trust, own = now.trust[rows, columns], slopes[:, rows, columns].reshape(2, -1)

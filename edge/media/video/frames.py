@@ -54,9 +54,9 @@ class Converter:
         """`before` is the frame's own pixels."""
         before, after = (as_stored(each, self._orientation) for each in (before, after))
         if before.shape != after.shape:
-            size = after.shape[1::-1]
+            height, width = after.shape[:2]
             frame = self._enlarging.reformat(
-                frame, *size, interpolation=Interpolation.BICUBIC | EXACT
+                frame, width, height, interpolation=Interpolation.BICUBIC | EXACT
             )
             before = self._stored_pixels(frame)
         elif np.array_equal(before, after):
@@ -98,6 +98,6 @@ class Converter:
 def _planes(frame: av.VideoFrame) -> list[NDArray[np.unsignedinteger]]:
     kind = np.dtype("u1" if frame.format.components[0].bits <= 8 else "<u2")
     return [
-        np.frombuffer(plane, kind).reshape(plane.height, -1)[:, : plane.width]
+        np.frombuffer(memoryview(plane), kind).reshape(plane.height, -1)[:, : plane.width]
         for plane in frame.planes
     ]

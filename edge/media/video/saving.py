@@ -69,7 +69,11 @@ def _write(source: Source, output: OutputContainer, change: Change, scale: int) 
     tracks, left_out = _add_tracks(source, output, scale)
     video = tracks.pop(source.video.index)
     assert isinstance(video, av.VideoStream)
-    timings, durations, last_times = deque[tuple[int, int]](), {}, dict[int, int]()
+    timings, durations, last_times = (
+        deque[tuple[int, int]](),
+        dict[int | None, int](),
+        dict[int, int](),
+    )
 
     def frames() -> Iterator[av.VideoFrame]:
         for each in source.contents():

@@ -13,6 +13,7 @@ from av.video.reformatter import ColorTrc
 from edge.core.errors import UsageError
 from edge.media.video import demuxer_for
 
+ADVICE = "Copy it from its source again."
 MISSING_SECONDS = 0.5  # that a container's stated length may exceed its packets' by
 
 
@@ -76,7 +77,7 @@ class Source:
         raise UsageError(f"{self.path} is {kind} first.")
 
     def contents(self) -> Iterator["av.VideoFrame | av.Packet[Any]"]:
-        """From the start: the video's frames in the order shown, among the other tracks' packets."""
+        """From the start: the video's frames in order, among the other tracks' packets."""
         with _opened(self.path) as container:
             shape = None
             video = next(each for each in container.streams.video if each.index == self.video.index)
@@ -104,7 +105,7 @@ class Source:
         return (each for each in self.contents() if isinstance(each, av.VideoFrame))
 
     def _damaged(self, what: str) -> UsageError:
-        return UsageError(f"{self.path} {what}. Copy it from its source again.")
+        return UsageError(f"{self.path} {what}. {ADVICE}")
 
 
 @contextmanager
@@ -124,7 +125,7 @@ def _opened(path: Path) -> Iterator[InputContainer]:
             container = av.open(file, "r", format=demuxer)
         except (av.InvalidDataError, av.EOFError) as error:
             raise UsageError(
-                f"{path} is cut off or damaged: its index is missing. Copy it from its source again."
+                f"{path} is cut off or damaged: its index is missing. {ADVICE}"
             ) from error
         with container:
             yield container
