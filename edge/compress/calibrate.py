@@ -33,6 +33,7 @@ def calibrate(net: nn.Module, signals: Tensor) -> QParamsByPoint:
 
     def observe(name: str, point: QuantPoint, inputs: object, values: Tensor) -> None:
         low, high = min(float(values.min()), -1e-3), max(float(values.max()), 1e-3)
+        low = 0 if point.kind == "relu" else low
         counts = values.histc(BINS, low, high) / values.numel()
         qparams[name] = _FIXED.get(point.kind) or least_error(counts, low, high, point)
 

@@ -12,7 +12,7 @@ LEVEL = 1 / 64
 WHITE = 255 * LEVEL
 GATE_STEP = 1 / 128
 
-QuantPointKind = Literal["free", "gate", "picture", "correction"]
+QuantPointKind = Literal["free", "relu", "gate", "picture", "correction"]
 
 
 def in_fp32(like: Tensor) -> AbstractContextManager[object]:
@@ -29,7 +29,8 @@ class QuantPoint(nn.Module):
     """A place where the int8 network holds an int8 tensor.
 
     A free point's quantization parameters are calibrated. A gate's are fixed, so that saturation
-    does its clamping and the file needs no clamp op. Pictures and corrections are in whole levels.
+    does its clamping and the file needs no clamp op. A ReLU's range starts at zero, to the same
+    end. Pictures and corrections are in whole levels.
     """
 
     def __init__(self, kind: QuantPointKind = "free") -> None:
@@ -39,6 +40,8 @@ class QuantPoint(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         if self.kind == "gate":
             return F.hardtanh(x, -128 * GATE_STEP, 127 * GATE_STEP)
+        if self.kind == "relu":
+            return F.relu(x)
         return torch.ops.aten.alias(x)  # leaves a node for the quantizer to annotate
 
 

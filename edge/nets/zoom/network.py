@@ -1,4 +1,4 @@
-"""The zoom network: a stack of gated 3x3 convolutions, and a pixel shuffle.
+"""The zoom network: a stack of 3x3 convolutions, and a pixel shuffle.
 
 It predicts a correction to the input's pixels, repeated. Those are never rounded, so a flat area
 keeps its colour in int8.
@@ -9,30 +9,16 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from edge.nets.groups import Coupling, Part
-from edge.nets.layers import Block, Conv, QuantPoint, in_fp32
+from edge.nets.layers import Block, Conv, QuantPoint, QuantPointKind, in_fp32
 from edge.nets.network import Network
 from edge.nets.zoom.shape import ZoomShape
-
-
-class Gate(nn.Module):
-    """In a ReLU's place. It costs a quarter of a 3x3 convolution, and gains more than one."""
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.conv = Conv(width, width, kind="gate")
-        self.point: nn.Module = QuantPoint()
-        assert self.conv.bias is not None
-        nn.init.constant_(self.conv.bias, 0.5)
-
-    def forward(self, x: Tensor) -> Tensor:
-        return self.point(x * self.conv(x))
 
 
 class ResidualConv(Conv):
     """x + conv(x), which trains better than one convolution and folds into one."""
 
-    def __init__(self, width: int) -> None:
-        super().__init__(width, width, 3)
+    def __init__(self, width: int, kind: QuantPointKind) -> None:
+        super().__init__(width, width, 3, kind=kind)
         self.is_folded = False
 
     def forward(self, x: Tensor) -> Tensor:
@@ -47,13 +33,19 @@ class ResidualConv(Conv):
             self.is_folded = True
 
 
-class ZoomBlock(Block):
+class GatedConv(Block):
+    """A product in a ReLU's place. In every second layer, it gains more than it costs."""
+
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.spatial, self.gate = ResidualConv(width), Gate(width)
+        self.spatial, self.gate = ResidualConv(width, "free"), Conv(width, width, kind="gate")
+        self.point: nn.Module = QuantPoint()
+        assert self.gate.bias is not None
+        nn.init.constant_(self.gate.bias, 0.5)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.gate(self.spatial(x))
+        x = self.spatial(x)
+        return self.point(x * self.gate(x))
 
 
 class Repeat(Conv):
@@ -88,12 +80,16 @@ class ZoomNet(Network):
 
     def __init__(self, shape: ZoomShape) -> None:
         super().__init__(shape)
-        self.stem, self.gate = Conv(3, shape.width, 3), Gate(shape.width)
-        self.blocks = nn.Sequential(*(ZoomBlock(shape.width) for _ in range(shape.blocks)))
-        self.head = Enlarge(shape.width, shape.scale)
+        width = shape.width
+        self.stem = Conv(3, width, 3, kind="relu")
+        self.plain = nn.Sequential(*(ResidualConv(width, "relu") for _ in range(shape.plain)))
+        self.gated = GatedConv(width)
+        pairs = ((ResidualConv(width, "relu"), GatedConv(width)) for _ in range(shape.blocks))
+        self.blocks = nn.Sequential(*(nn.Sequential(*pair) for pair in pairs))
+        self.head = Enlarge(width, shape.scale)
 
     def body(self, signal: Tensor) -> Tensor:
-        return self.head(self.blocks(self.gate(self.stem(signal))), signal)
+        return self.head(self.blocks(self.gated(self.plain(self.stem(signal)))), signal)
 
     def stem_to_whiten(self) -> Conv:
         return self.stem
@@ -105,12 +101,12 @@ class ZoomNet(Network):
 
     def couple(self, coupling: Coupling) -> None:
         stream = [Part("stream", self.stem.out_channels)]
-        coupling.mark_linear(stream)
+        coupling.mark_linear(stream)  # gated, so only scaled, which a ReLU lets through
         coupling.link("stem", [], stream)
         coupling.link("head.conv", stream, [])
         for name, module in self.named_modules():
             if isinstance(module, ResidualConv):
                 coupling.link(name, stream, stream)
-            elif isinstance(module, Gate):
-                coupling.link(f"{name}.conv", stream, stream)
+            elif isinstance(module, GatedConv):
+                coupling.link(f"{name}.gate", stream, stream)
                 coupling.hold(f"{name}.point", stream)

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from pydantic import Field
 
 from edge.core.signature import Signature
-from edge.nets.shape import Channels, Shape
+from edge.nets.shape import Channels, Count, Shape
 
 if TYPE_CHECKING:
     from edge.nets.network import Network
@@ -14,17 +14,18 @@ class ZoomShape(Shape):
     """Every layer works at the input's size."""
 
     WIDTHS = ("width",)
-    DEPTHS = ("blocks",)
+    DEPTHS = ("plain", "blocks")
     FIXED = ("scale",)
 
     architecture: Literal["zoom"] = "zoom"
     scale: Annotated[int, Field(ge=2, le=4)]
     width: Channels
-    blocks: Annotated[int, Field(ge=1, le=64)]
+    plain: Count = 0  # layers with a ReLU, before the first gated one
+    blocks: Count  # after it, each of one layer with a ReLU and one with a gate
 
     @property
     def signature(self) -> Signature:
-        reach = self.blocks + 1
+        reach = 2 + self.plain + 2 * self.blocks
         return Signature(scale=self.scale, multiple=1, overlap=8 * math.ceil(2 * reach / 8))
 
     def build(self) -> "Network":
