@@ -251,7 +251,9 @@ def command(
     recipe: Annotated[Path | None, Option(help="A recipe to use in the tier's place.")] = None,
     out: Annotated[Path, Option(help="Where bundles go.")] = Path("build"),
     size: Annotated[str | None, Option(help="The model's WxH.", show_default="256x256")] = None,
-    accelerator: Annotated[str | None, Option(help="cpu, gpu or npu.", show_default="cpu")] = None,
+    accelerator: Annotated[
+        str | None, Option(help="cpu, gpu, npu or npu16.", show_default="cpu")
+    ] = None,
     profile: Annotated[
         str | None, Option(help="A device class, which sets target, accelerator, size and budget.")
     ] = None,

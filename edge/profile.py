@@ -95,7 +95,7 @@ def profile(
     models = {path: Model.of(manifest).called(name, task) for path, manifest in manifests.items()}
     for path, file in files.items():
         targets_named(file.target, unit := accelerator or wanted.accelerator)
-        if unit == "npu":
+        if unit not in ("cpu", "gpu"):
             raise UsageError("A bare file is timed on the cpu or the gpu. Give --accelerator one.")
         # A phone's runner takes a bounded size at its bound.
         fitted = file.size(None if file.interface.largest and device != "host" else asked)

@@ -88,7 +88,9 @@ class _Folder:
         self.path = f"/data/local/tmp/edge-{secrets.token_hex(4)}"
 
     def run(self, flags: Sequence[str], seconds: float) -> str:
-        variables = ["env", f"LD_LIBRARY_PATH={self.path}", "ORT_DISABLE_TELEMETRY=1"]
+        # The second is where Snapdragon's NPU looks for its own libraries.
+        paths = [f"{name}={self.path}" for name in ("LD_LIBRARY_PATH", "ADSP_LIBRARY_PATH")]
+        variables = ["env", *paths, "ORT_DISABLE_TELEMETRY=1"]
         words = [*variables, *phone_state.pinned_to(self._cores), "./runner", *flags]
         status, output = self._adb.shell(words, folder=self.path, seconds=seconds)
         if status == KILLED:

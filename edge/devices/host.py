@@ -35,6 +35,11 @@ class Host(Device):
     def check(self, job: Job) -> None:
         if job.target == "coreml" and sys.platform != "darwin":
             raise UsageError("Core ML is timed only on a Mac. Use another target on this host.")
+        if TARGETS[job.target].configs[job.accelerator].on_npu:
+            raise UsageError(
+                "This host has no Snapdragon NPU, and an emulator's time says nothing of one. "
+                "Use --device android."
+            )
         TARGETS[job.target].require_runtime()
 
     @contextmanager

@@ -34,12 +34,18 @@ def programs_for(job: Job, given: list[Program], abi: str | None) -> tuple[Progr
     if not runners:
         raise UsageError(f"A {job.target} bundle does not run on Android.")
     if fitting := [program for program in given if program.runner in runners]:
+        fitting = [_with_libraries(each, job.accelerator) for each in fitting]
         return min(fitting, key=_traces), max(fitting, key=_traces)
     runner = runners[0]
     if fetched := runner.fetch(abi, job.accelerator):
         program = identify(*fetched)
         return program, program
     raise UsageError(f"Give --runner {runner.NAME}, built for the phone. {runner.HOW_TO_GET}")
+
+
+def _with_libraries(program: Program, accelerator: str) -> Program:
+    further = program.runner.libraries_for(program, accelerator)
+    return program._replace(libraries=list(dict.fromkeys(program.libraries + further)))
 
 
 def _traces(program: Program) -> bool:

@@ -23,7 +23,12 @@ SUFFIX = ".record.json"
 THERMAL_STATES = ("none", "light", "moderate", "severe", "critical", "emergency", "shutdown")
 HOT_BATTERY_CELSIUS = 40
 # Units that an accelerator's ops are meant to run on. Any other is a fallback.
-INTENDED = {"cpu": ("XNNPACK", "CPU", "GPU", "NPU"), "gpu": ("GPU", "NPU"), "npu": ("NPU",)}
+INTENDED = {
+    "cpu": ("XNNPACK", "CPU", "GPU", "NPU"),
+    "gpu": ("GPU", "NPU"),
+    "npu": ("NPU",),
+    "npu16": ("NPU",),
+}
 
 
 class DeviceFacts(Settings):

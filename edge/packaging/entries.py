@@ -22,8 +22,8 @@ from edge.verify.samples import sample_pairs
 from edge.verify.verdict import Verdict, verify
 
 
-def tool_versions(target: Backend) -> dict[str, str]:
-    names = ("edge-restore", "torch", "torchao", *target.libraries.values())
+def tool_versions(target: Backend, config: ExportConfig) -> dict[str, str]:
+    names = ("edge-restore", "torch", "torchao", *target.tools(config))
     return {name: version(name) for name in names}
 
 
@@ -62,7 +62,7 @@ def export_verified(
 def add_helper(task: Task, target: Backend, config: ExportConfig, bundle: Path) -> ModelEntry:
     """A helper's file is the same for every tier and size, so it is exported and verified once."""
     model = load_shipped(task.model_name(DEFAULT_TIER))
-    key = repr((model.weight_hash, target.name, config, tool_versions(target))).encode()
+    key = repr((model.weight_hash, target.name, config, tool_versions(target, config))).encode()
     folder = cache_folder() / "helpers" / hashlib.sha256(key).hexdigest()[:16]
     path = (folder / target.file_name).with_stem(task.signature.role)
     folder.mkdir(parents=True, exist_ok=True)

@@ -64,7 +64,7 @@ def make_bundle(
             passes=tuple(add_helper(each, target, config, folder) for each in helpers),
             rules=task.rules if task else None,
             recipe=job.recipe,
-            tools=tool_versions(target),
+            tools=tool_versions(target, config),
             not_run=("Any phone.", *verdict.not_run),
             warnings=(*job.warnings, *(each.collapse for each in job.offsets if each.collapse)),
             search=job.search,

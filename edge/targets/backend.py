@@ -1,6 +1,6 @@
 """What a runtime must offer. Its heavy parts are imported only when they are asked for."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
 from edge.core.errors import UsageError
-from edge.targets.inspection import Arrays, Inspection, OpTimes
+from edge.core.pixels import Pixels
+from edge.targets.inspection import Arrays, Inspection, Op, OpTimes
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
@@ -23,17 +24,18 @@ class ExportConfig:
     """The variant of a file for one accelerator."""
 
     lowering: Literal["grid_sample", "row_gather", "gather_free"]
-    activations: Literal["int8", "float"]
+    activations: Literal["int8", "int16", "float"]
     picture: Literal["uint8", "float32", "image"]
     delegate: str | None = None  # where every convolution of an int8 file must run
     on_gpu: bool = False  # also run by the runtime's GPU accelerator, where the host has one
+    on_npu: bool = False  # also compiled for an NPU and emulated, where the host has the tools
     forbids_fp32: bool = False
     compute_units: str = "ALL"  # that Core ML may use, in the checks as in the app
 
     @property
     def is_fp16(self) -> bool:
-        """Whether its floats are computed in fp16, as on GPUs and by Core ML."""
-        return self.on_gpu or self.picture == "image"
+        """Whether its floats are computed in fp16, as on GPUs and NPUs, and by Core ML."""
+        return self.on_gpu or self.on_npu or self.picture == "image"
 
     @property
     def has_coordinates(self) -> bool:
@@ -72,6 +74,22 @@ class Session:
 
     run: Callable[[Arrays], Arrays]
     source: str  # how its figures were obtained, in the manifest's words
+
+
+class Emulated(NamedTuple):
+    placed: list[Op]  # as the NPU's compiler was given them
+    partitions: int
+    outputs: list[Pixels]
+
+
+class Emulator(Protocol):
+    """One generation of an NPU, in its maker's compiler and emulator."""
+
+    @property
+    def name(self) -> str: ...
+
+    def run(self, path: Path, pictures: Sequence[Pixels]) -> Emulated:
+        """Raises `CheckFailed`, with their names, if any ops would fall back to the CPU."""
 
 
 class AppCode(NamedTuple):
@@ -117,6 +135,14 @@ class Backend(Protocol):
     def load_on_gpu(self, path: Path) -> Session | None:
         """With no fallback to the CPU. None where this host has no GPU for it."""
         return None
+
+    def emulators(self, config: ExportConfig) -> Sequence[Emulator]:
+        """Those of the variant's NPU that this host has."""
+        return ()
+
+    def tools(self, config: ExportConfig) -> list[str]:
+        """The distributions that make and check the variant's files on this host."""
+        return list(self.libraries.values())
 
     def time_ops(self, path: Path, threads: int, arrays: Arrays) -> OpTimes | None:
         """None where the runtime does not say."""

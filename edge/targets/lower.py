@@ -16,6 +16,7 @@ from edge.nets.quantization import (
     quantize_weights,
 )
 from edge.targets.backend import Backend, Conventions, ExportConfig
+from edge.targets.int16 import quantize_activations_16
 
 Step = Callable[[Tensor], Tensor]
 
@@ -31,6 +32,8 @@ def lower(model: Model, config: ExportConfig, conventions: Conventions) -> Netwo
     quantize_weights(net, model.qparams, conventions.weights)
     if config.activations == "int8":
         quantize_activations(net, PICTURE_QPARAMS | model.qparams)
+    elif config.activations == "int16":
+        quantize_activations_16(net, PICTURE_QPARAMS | model.qparams)
     return net
 
 

@@ -44,6 +44,11 @@ class Runner(Bench):
         """Its makers' own build and its version, where they publish one."""
         return None
 
+    @classmethod
+    def libraries_for(cls, program: Program, accelerator: str) -> list[Path]:
+        """Further ones that it loads to reach the accelerator. `UsageError` if any is absent."""
+        return []
+
     def values(self, name: str, kind: np.dtype[Any]) -> NDArray[Any]:
         """Those in a file that it wrote."""
         content = self.folder.take(name)

@@ -57,11 +57,13 @@ def check_coordinates(ops: list[Op], scales: int) -> Check:
     return _none_of("Sampling coordinates below fp32", list(filter(is_narrow, followed)))
 
 
-def check_int8_convolutions(ops: list[Op], unit: str, wanted: int) -> Check:
+def check_int8_convolutions(
+    ops: list[Op], unit: str, wanted: int, precision: str = "int8"
+) -> Check:
     found = sum(
-        op.role == "convolution" and (op.precision, op.unit) == ("int8", unit) for op in ops
+        op.role == "convolution" and (op.precision, op.unit) == (precision, unit) for op in ops
     )
-    name = f"Convolutions not in int8 on {unit}, the sampling heads excepted"
+    name = f"Convolutions not in {precision} on {unit}, the sampling heads excepted"
     return enforce(Check(name=name, value=abs(wanted - found), unit="ops", limit=0, source=SOURCE))
 
 

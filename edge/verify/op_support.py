@@ -69,6 +69,8 @@ def _failure_of_whole(
             on_pixels(target.load(path, 1), config.picture)(np.full((*size, 3), 128, np.uint8))
         except Exception as error:
             return error
+        for emulator in target.emulators(config):
+            emulator.run(path, [])
     return None
 
 

@@ -1,6 +1,6 @@
 """Every check that a saved file must pass. The first failure raises `CheckFailed`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from edge.bundle.manifest import Check, Score
@@ -13,7 +13,7 @@ from edge.nets.reference import reference
 from edge.nets.sampling.sampler import samplers
 from edge.targets.backend import Backend, ExportConfig
 from edge.targets.inspection import Inspection
-from edge.verify import file_checks, picture_checks
+from edge.verify import file_checks, npu_checks, picture_checks
 from edge.verify.file_checks import enforce
 from edge.verify.layer_checks import locate_difference
 from edge.verify.sampling_checks import check_sampling
@@ -68,6 +68,13 @@ def verify(
             there = [on_pixels(gpu, config.picture)(pair.input) for pair in pairs]
             name, limit = "PSNR lost on the GPU alone", picture_checks.GPU_LOSS_LIMIT_DB
             checks.append(enforce(picture_checks.loss(name, pairs, got, there, limit, gpu.source)))
+    if emulators := target.emulators(config):
+        passed, compiled = npu_checks.check_emulated(path, emulators, inputs, baselines, wanted)
+        placed, partitions, _ = compiled[-1]
+        inspection = replace(inspection, placed=placed, partitions=partitions)
+        checks += passed + _check_delegated(inspection, model, config, placed[0].unit)
+    elif config.on_npu:
+        not_run.append(npu_checks.NOT_COMPILED)
     scores = picture_checks.scores(pairs, baselines, qat, got, session.source, score)
     return Verdict(checks, scores, inspection, got[: len(pairs)], not_run)
 
@@ -75,14 +82,19 @@ def verify(
 def _check_graph(inspection: Inspection, model: Model, config: ExportConfig) -> list[Check]:
     net = model.module
     scales = sum(len(each.branches) for each in samplers(net).values())
-    convolutions = len(int8_convolutions(net, model.qparams))
     checks = []
     if config.has_coordinates and scales:
         checks.append(file_checks.check_coordinates(inspection.stored, scales))
-    if config.delegate and convolutions:
-        checks.append(
-            file_checks.check_int8_convolutions(inspection.placed, config.delegate, convolutions)
-        )
+    if config.delegate:
+        checks += _check_delegated(inspection, model, config, config.delegate)
     if config.forbids_fp32:
         checks.append(file_checks.check_no_fp32(inspection.stored))
     return checks
+
+
+def _check_delegated(
+    inspection: Inspection, model: Model, config: ExportConfig, unit: str
+) -> list[Check]:
+    if not (count := len(int8_convolutions(model.module, model.qparams))):
+        return []
+    return [file_checks.check_int8_convolutions(inspection.placed, unit, count, config.activations)]

@@ -164,6 +164,26 @@ def test_a_bare_file_is_timed_under_a_plain_name(phone, runner, tmp_path):
     assert record.remarks == ["Its picture was not compared with the host's."]
 
 
+@pytest.mark.slow
+def test_the_npu_is_timed_through_qualcomms_libraries(measure, runner, tmp_path, monkeypatch):
+    bundle = shutil.copytree(ROOT / "tests/stored/v3/bundle", tmp_path / "npu")
+    Manifest.read(bundle).model_copy(update={"accelerator": "npu"}).write(bundle)
+    names = ("onnxruntime_providers_qnn", "QnnHtp", "QnnHtpPrepare", "QnnSystem", "QnnHtpV79Stub")
+    for name in names:
+        runner("onnx").with_name(f"lib{name}.so").touch()
+    assert "needs libQnnHtpV*Skel.so in" in measure("onnx", bundle=bundle).problems[0]
+
+    runner("onnx").with_name("libQnnHtpV79Skel.so").touch()
+    (record,) = measure("onnx", bundle=bundle).records.values()
+    assert (record.timing.median_ms, record.detail.units) == (9, {"NPU": 1})
+    assert (record.fallbacks, record.threads, record.cores) == ({}, None, None)
+
+    monkeypatch.setenv("FAULT", "no npu")
+    outcome = measure("onnx", bundle=bundle)
+    assert not outcome.records
+    assert "No matching EP devices" in outcome.problems[0]
+
+
 @pytest.mark.parametrize(
     ("devices", "message"),
     [

@@ -27,8 +27,8 @@ def compile_kotlin(environment: Path, folder: Path) -> Path:
     sources = folder / "sources"
     sources.mkdir()
     for name in ("tflite", "executorch", "onnx"):
-        (runtime,) = Path(TARGETS[name].apps[0].sources[1]).rglob("*.kt")
-        (sources / f"{name}.kt").write_text(runtime.read_text().replace("openModel", name))
+        for file in Path(TARGETS[name].apps[0].sources[1]).rglob("*.kt"):
+            (sources / f"{name}{file.name}").write_text(file.read_text().replace("openModel", name))
     packages = re.split(r"(?m)^(?=package)", (KOTLIN / "stand-ins.txt").read_text())
     for number, text in enumerate(packages):
         (sources / f"StandIn{number}.kt").write_text(text)

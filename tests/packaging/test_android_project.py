@@ -54,6 +54,19 @@ def test_a_gpu_bundle_declares_the_accelerator_and_leaves_play_out(tmp_path):
     assert excluding == ["litert", "litert-gpu"]
 
 
+@pytest.mark.parametrize("accelerator", ["cpu", "npu", "npu16"])
+def test_only_an_npu_bundle_brings_what_the_npu_needs(accelerator, tmp_path):
+    steps, on_npu = project(tmp_path, "onnx", accelerator), accelerator != "cpu"
+    script = (tmp_path / "restore/build.gradle.kts").read_text()
+    artifacts = re.findall(r'"com\.qualcomm\.qti:([\w-]+):', script)
+    assert artifacts == ["onnxruntime-android-qnn", "qnn-runtime"] * on_npu
+    declared = ElementTree.parse(tmp_path / "restore/src/main/AndroidManifest.xml")
+    libraries = [each.get(NAME) for each in declared.iterfind("application/uses-native-library")]
+    assert libraries == ["libcdsprpc.so"] * on_npu
+    for text in (steps, (tmp_path / "sample/build.gradle.kts").read_text()):
+        assert ("jniLibs.useLegacyPackaging = true" in text) == on_npu
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("target", RUNTIMES)
 def test_androids_own_packager_accepts_the_manifests_and_resources(target, tmp_path):

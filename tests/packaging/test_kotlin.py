@@ -1,5 +1,6 @@
 """The Android library, compiled and held to Python. Android and the runtimes are stand-ins."""
 
+import copy
 import json
 import shutil
 from unittest.mock import patch
@@ -79,7 +80,7 @@ def made_up(jvm, tmp_path):
         models = {each.role: made_up_models(scale)[each.role] for each in manifest.entries.values()}
         passes = Passes(models, manifest.tiling, manifest.rules)
         with patch("edge.packaging.self_test.open_passes", return_value=(passes, "")):
-            write_app_code(bundle, manifest, TARGETS["tflite"])
+            write_app_code(bundle, manifest, app_for(manifest, runtime))
         if gpu == "undeclared":
             script = bundle / "app/android/restore/build.gradle.kts"
             script.write_text(script.read_text().replace("litert-gpu", "litert"))
@@ -94,6 +95,14 @@ def made_up(jvm, tmp_path):
     yield opened
     for kotlin in made:
         kotlin.ask("forget")
+
+
+def app_for(manifest, runtime):
+    """The made-up bundles hold LiteRT's files, whichever runtime is to open them."""
+    target = copy.copy(TARGETS["tflite"])
+    if manifest.accelerator == "npu":
+        target.apps = TARGETS[runtime].apps
+    return target
 
 
 def assert_same(answer, wanted):
@@ -274,6 +283,46 @@ def test_a_gpu_bundle_uses_the_gpu_or_says_why_not(gpu, cause, made_up):
     placement, log = kotlin.ask("placement"), "".join(kotlin.opened["log"] + answer["log"])
     assert placement["accelerator"] == ("cpu" if cause else "gpu")
     assert (cause in placement["fallback"] and cause in log) if cause else not log
+
+
+def test_the_npu_compiles_once_and_again_if_that_is_damaged(made_up, jvm):
+    first, python = made_up(runtime="onnx", accelerator="npu")
+    units, cache = set(), first.assets / "cache"
+
+    def run(role, given, on_npu):
+        units.add(on_npu)
+        return first.models(role, given, on_npu)
+
+    def reopened():
+        first.ask("forget")
+        kotlin = KotlinRestorer(jvm, first.assets.parents[5], run, "onnx")
+        assert_same(kotlin.restore(photo(200, 300)), python(photo(200, 300)))
+        assert (kotlin.ask("placement")["accelerator"], units) == ("npu", {True})
+        return "".join(kotlin.opened["log"])
+
+    compiled = {path: path.stat().st_ino for path in cache.glob("qnn-*")}
+    assert (len(compiled), reopened()) == (3, "")
+    assert {path: path.stat().st_ino for path in cache.glob("qnn-*")} == compiled
+    min(compiled).write_text("cut sh")
+    assert "Compiling it again" in reopened()
+    assert [path.read_text() for path in cache.glob("qnn-*")] == ["context"] * 3
+
+
+@pytest.mark.parametrize("cause", ["failed to load: ai.onnxruntime.Ort", "failed the self-test"])
+def test_an_npu_that_fails_is_replaced_by_the_cpu_visibly(cause, made_up, jvm):
+    first, python = made_up(runtime="onnx", accelerator="npu")
+    first.ask("forget")
+    bundle = first.assets.parents[5]
+    if "load" in cause:
+        (bundle / "app/android/restore/build.gradle.kts").write_text("")
+    kotlin = KotlinRestorer(
+        jvm, bundle, lambda role, x, on_npu: first.models(role, x // (1 + on_npu), on_npu), "onnx"
+    )
+    assert_same(kotlin.restore(photo(200, 300)), python(photo(200, 300)))
+    placement = kotlin.ask("placement")
+    assert placement["accelerator"] == "cpu"
+    assert f"The NPU {cause}" in placement["fallback"]
+    assert placement["fallback"] in "".join(kotlin.opened["log"])
 
 
 def test_two_executorch_restorers_share_one_thread_pool(made_up):

@@ -1,10 +1,12 @@
 """ONNX Runtime."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
-from edge.targets.backend import AppCode, Backend, ExportConfig, Exporter, Session
+from edge.targets.backend import AppCode, Backend, Emulator, ExportConfig, Exporter, Session
 from edge.targets.inspection import Arrays, Inspection, OpTimes
+from edge.targets.onnx import hexagon
 from edge.targets.runner import Runner
 
 # Official builds report usage unless this is set before the library loads.
@@ -15,7 +17,11 @@ class Onnx(Backend):
     def __init__(self) -> None:
         self.name, self.file_name = "onnx", "model.onnx"
         self.libraries = {"onnxruntime": "onnxruntime", "onnx": "onnx", "onnxscript": "onnxscript"}
-        self.configs = {"cpu": ExportConfig("row_gather", "int8", "uint8", "CPU")}
+        self.configs = {
+            "cpu": ExportConfig("row_gather", "int8", "uint8", "CPU"),
+            "npu": ExportConfig("gather_free", "int8", "uint8", on_npu=True),
+            "npu16": ExportConfig("gather_free", "int16", "uint8", on_npu=True),
+        }
         self.apps = (AppCode.android(Path(__file__).with_name("android")),)
         self.sessions_run_in_parallel = True
 
@@ -38,6 +44,14 @@ class Onnx(Backend):
         from edge.targets.onnx.inspect import inspect
 
         return inspect(path)
+
+    def emulators(self, config: ExportConfig) -> Sequence[Emulator]:
+        from edge.targets.onnx.hexagon.emulator import installed
+
+        return installed() if config.on_npu else ()
+
+    def tools(self, config: ExportConfig) -> list[str]:
+        return super().tools(config) + ([hexagon.DISTRIBUTION] if self.emulators(config) else [])
 
     def time_ops(self, path: Path, threads: int, arrays: Arrays) -> OpTimes:
         from edge.targets.onnx.inspect import time_ops

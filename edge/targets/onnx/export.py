@@ -12,10 +12,12 @@ from edge.nets.quantization import ops
 from edge.targets.backend import Conventions, ExportConfig
 from edge.targets.int8_graph import BYTES, DEQUANTIZE, MOVES, QUANTIZE, aten, carry_int8, trace
 from edge.targets.lower import Pictures
+from edge.targets.onnx.hexagon.qdq import quantize_each_op
 
 
 def conventions(config: ExportConfig) -> Conventions:
-    return Conventions("int8", channels_last=True)
+    # The QNN provider changes the layout itself, and has an op for a pixel shuffle.
+    return Conventions("int8", channels_last=not config.on_npu)
 
 
 def export_pictures(
@@ -36,8 +38,13 @@ def export_pictures(
 def export_tensors(
     module: nn.Module, examples: tuple[Tensor, ...], config: ExportConfig, path: Path, **names: Any
 ) -> None:
+    graph = _make_unsigned(trace(module, examples))
+    if config.on_npu:
+        graph = quantize_each_op(graph)
+    else:
+        graph = carry_int8(_rectify_integers(graph), bare=MOVES)
     program = torch.onnx.export(
-        carry_int8(_rectify_integers(_make_unsigned(trace(module, examples))), bare=MOVES),
+        graph,
         examples,
         opset_version=21,
         custom_translation_table={ops.dequantize_per_channel.default: _dequantize_weight},

@@ -6,6 +6,7 @@ from statistics import median
 
 from edge.core.errors import UsageError
 from edge.targets.inspection import OpTimes
+from edge.targets.onnx import hexagon
 
 
 def read_trace(content: bytes) -> OpTimes:
@@ -16,6 +17,9 @@ def read_trace(content: bytes) -> OpTimes:
     times = defaultdict(list)
     for event in events:
         if event["cat"] == "Node" and event["name"].endswith("_kernel_time"):
-            unit = event["args"]["provider"].removesuffix("ExecutionProvider")
-            times[event["name"], event["args"]["op_name"], unit].append(event["dur"] / 1000)
+            kind, provider = event["args"]["op_name"], event["args"]["provider"]
+            unit = provider.removesuffix("ExecutionProvider")
+            if provider == hexagon.PROVIDER:  # the whole graph is one node, named by a hash
+                kind, unit = "QNN graph", hexagon.UNIT
+            times[event["name"], kind, unit].append(event["dur"] / 1000)
     return [(kind, unit, median(each)) for (_, kind, unit), each in times.items()]

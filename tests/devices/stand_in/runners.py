@@ -118,14 +118,35 @@ def executorch(mark):
 tracing = executorch
 
 
+def through_qnn():
+    """Whether it goes on to run the model."""
+
+    def pairs(flag):
+        return dict(each.split("|") for each in sys.argv[sys.argv.index(flag) + 1].split())
+
+    assert Path(pairs("--plugin_ep_libs")["QNNExecutionProvider"]).exists()
+    assert Path(os.environ["ADSP_LIBRARY_PATH"], "libQnnHtpV79Skel.so").exists()
+    assert pairs("--plugin_ep_options")["backend_type"] == "htp"
+    assert pairs("-C")["session.disable_cpu_ep_fallback"] == "1"
+    if FAULT == "no npu":
+        sys.exit("[ERROR] [Plugin EP]: No matching EP devices found.")
+    if "-n" in sys.argv:
+        Path(pairs("-C")["ep.context_file_path"]).open("x").close()
+        return False
+    return Path(sys.argv[-2]).read_bytes() == b""  # the compiled one
+
+
 def onnx(mark):
     assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
+    provider = "QNN" if "--plugin_eps" in sys.argv else "CPU"
+    if provider == "QNN" and not through_qnn():
+        return
     print(f"{mark}: 0.021 s\nFirst inference time cost: 15 ms\nTotal inference requests: 120")
     print("Average inference time cost total: 9.9 ms\nPeak working set size: 5e+07 bytes")
     with Path(sys.argv[-1]).open("a") as result:
         result.write("model,0.009,1,1,0\n\nP50 Latency: 0.009 s\nP95 Latency: 0.011 s\n")
     if "-p" in sys.argv:
-        node = {"op_name": "QLinearConv", "provider": "CPUExecutionProvider"}
+        node = {"op_name": "QLinearConv", "provider": f"{provider}ExecutionProvider"}
         events = [{"cat": "Node", "name": "a_kernel_time", "dur": 700, "args": node}] * 5
         events.append({"cat": "Session", "name": "model_run", "dur": 900})
         Path("trace_2026-01-01_10-00-00.json").write_text(json.dumps(events))

@@ -5,6 +5,7 @@ import ai.onnxruntime.OnnxTensor
 import ai.onnxruntime.OrtEnvironment
 import ai.onnxruntime.OrtSession
 import android.system.Os
+import java.io.File
 import java.nio.ByteBuffer
 
 private val environment by lazy {
@@ -13,11 +14,19 @@ private val environment by lazy {
     OrtEnvironment.getEnvironment().apply { setTelemetry(false) }
 }
 
+private val hexagon by lazy { Hexagon(environment) }
+
 internal fun openModel(path: String, file: ModelFile, accelerator: String, threads: Int): Model {
     val environment = environment // before any other class of the runtime
+    val options = mutableListOf<OrtSession.SessionOptions>() // which must outlive the session
+    fun newOptions() = OrtSession.SessionOptions().apply { setIntraOpNumThreads(threads) }.also(options::add)
+    val session = try {
+        if (accelerator == CPU) environment.createSession(path, newOptions()) else hexagon.open(File(path), ::newOptions)
+    } catch (error: Throwable) {
+        options.forEach { it.close() }
+        throw error
+    }
     return object : Model {
-        val options = OrtSession.SessionOptions().apply { setIntraOpNumThreads(threads) }
-        val session = environment.createSession(path, options)
         val result = ByteArray(file.output.size)
         val ends = listOf(file.input, file.output)
 
@@ -37,7 +46,7 @@ internal fun openModel(path: String, file: ModelFile, accelerator: String, threa
         override fun close() {
             tensors.forEach { it.close() }
             session.close()
-            options.close()
+            options.forEach { it.close() }
         }
     }
 }
