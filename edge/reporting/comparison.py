@@ -104,6 +104,15 @@ class DeviceRows:
         return self.rows[0].record.device.is_phone
 
     @cached_property
+    def scored_alike(self) -> list[list[Row]]:
+        """The rows that have a gain, by the pictures that it is from. The most come first."""
+        groups = defaultdict(list)
+        for row in self.rows:
+            if row.gain_db is not None:
+                groups[row.is_evaluated or row.contender.check_set].append(row)
+        return sorted(groups.values(), key=len, reverse=True)
+
+    @cached_property
     def fitting(self) -> list[Row]:
         return [row for row in self.rows if not row.objections]
 

@@ -26,8 +26,8 @@ def comparison_page(tasks: list[TaskRows]) -> str:
 def _plots(device: DeviceRows) -> dict[str, str]:
     """By their descriptions. One point is no comparison."""
     plots = {}
-    if sum(row.gain_db is not None for row in device.rows) > 1:
-        plots["Quality against latency"] = latency_plots.quality_against_latency(device)
+    if device.scored_alike and len(rows := device.scored_alike[0]) > 1:
+        plots["Quality against latency"] = latency_plots.quality_against_latency(rows)
     if any(row.record.sustained for row in device.rows):
         plots["Latency during a sustained run"] = latency_plots.sustained(device)
     return {description: address(png) for description, png in plots.items()}

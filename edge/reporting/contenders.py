@@ -35,11 +35,6 @@ class Contender:
         return RANK.index(self.model.tier) if self.model.tier in RANK else len(RANK)
 
     @property
-    def bytes(self) -> int:
-        """Of all its files, where its bundle is at hand."""
-        return self.bundle[1].total_bytes if self.bundle else self.model.bytes
-
-    @property
     def scale(self) -> int:
         task = TASKS.get(self.model.task or "")
         return self.model.scale or (task.signature.scale if task else 1)
@@ -53,6 +48,12 @@ class Contender:
     def check_pictures(self) -> str:
         is_ours = self.model.task in TASKS and self.model.tier != BARE
         return SCORED_ON.get(self.model.scored_on or "synthetic" * is_ours, "")
+
+    @property
+    def check_set(self) -> tuple[object, ...]:
+        """Equal where two builds checked on the same pictures. A float one checks on fewer."""
+        model = self.model
+        return model.width, model.height, model.tier == AS_IS, self.check_pictures
 
     def is_original_of(self, other: "Contender") -> bool:
         if not (self.original and other.original):

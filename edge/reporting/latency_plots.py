@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 from edge.bundle.manifest import Search
-from edge.reporting.comparison import DeviceRows
+from edge.reporting.comparison import DeviceRows, Row
 from edge.reporting.figures import as_png, new_figure
 
 BESIDE: dict[str, Any] = {
@@ -28,18 +28,17 @@ def search(found: Search) -> bytes:
     return as_png(figure)
 
 
-def quality_against_latency(device: DeviceRows) -> bytes:
+def quality_against_latency(rows: list[Row]) -> bytes:
+    """Their gains are from the same pictures."""
     figure, lines = new_figure(1, 1, wide=2), defaultdict(list)
     (axes,) = figure.axes
-    for row in device.rows:
-        if row.gain_db is not None:
-            lines[row.runtime].append((row.frame_ms, row.gain_db))
-            axes.annotate(row.contender.title, (row.frame_ms, row.gain_db), **BESIDE)
+    for row in rows:
+        lines[row.runtime].append(point := (row.frame_ms, row.gain_db or 0))
+        axes.annotate(row.contender.title, point, **BESIDE)
     for runtime, points in lines.items():
         axes.plot(*zip(*sorted(points), strict=True), "o", label=runtime)
-    pictures = " or ".join(dict.fromkeys(row.scored_on for row in device.rows if row.scored_on))
     axes.margins(0.2)
-    axes.set(xlabel="ms for a 1080p frame", ylabel=f"gain, dB\n{pictures}".strip(), xlim=0)
+    axes.set(xlabel="ms for a 1080p frame", ylabel=f"gain, dB\n{rows[0].scored_on}".strip(), xlim=0)
     axes.legend(fontsize=8)
     return as_png(figure)
 

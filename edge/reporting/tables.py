@@ -149,10 +149,11 @@ def model_table(task: TaskRows) -> Table:
 
     def of_file(each: Contender) -> dict[str, str]:
         model, scored, gain = each.model, each.evaluation, each.check_gain
+        manifest = each.bundle[1] if each.bundle else None
         before = each.original.gain_db if each.original and model.tier != AS_IS else None
         return {
-            "Model": each.title + {AS_IS: " (original)", BARE: " (bare file)"}.get(model.tier, ""),
-            "kB": f"{each.bytes / 1000:,.0f}",
+            "Model": each.title + " (bare file)" * (model.tier == BARE),
+            "kB": f"{model.bytes / 1000:,.0f}",
             "Evaluated gain, dB": _shown("{:+.2f}", scored.mean("gain") if scored else None),
             "SSIM": _shown("{:.4f}", scored.mean("ssim") if scored else None),
             "Gain in its build, dB": _gain(gain, each.check_pictures),
@@ -161,12 +162,14 @@ def model_table(task: TaskRows) -> Table:
             else f"{gain - before:+.2f}",
             "Runtime": f"{model.target} {model.accelerator}",
             "Tile": f"{model.width}x{model.height}",
+            "With further files, kB": f"{manifest.total_bytes / 1000:,.0f}"
+            if manifest and manifest.passes
+            else "",
         }
 
     families: dict[object, list[Contender]] = {}
     for each in task.contenders:
-        size = each.model.width, each.model.height
-        families.setdefault(each.original and (each.original.key, size), []).append(each)
+        families.setdefault(each.original and (each.original.key, each.check_set), []).append(each)
     table = []
     for first, *rest in families.values():
         if first.original and first.model.tier != AS_IS:
@@ -208,7 +211,8 @@ def advice(device: DeviceRows) -> str:
         limit = f"{budget.max_latency_ms:g} ms for a tile"
     reason = "the best score" if device.is_ranked_by_score else "the best tier"
     reason = "the only one" if len(device.fitting) == 1 else reason
-    sentences = [f"Ship {best.name}: {reason} within {limit}."]
+    file = f"{best.runtime}, {best.record.model.width}x{best.record.model.height}"
+    sentences = [f"Ship {best.contender.title} ({file}): {reason} within {limit}."]
     for baseline in device.baselines(best):
         speed, gain = baseline.frame_ms / best.frame_ms, best.gain_over(baseline)
         quality = "They were not scored on the same pictures."
@@ -219,6 +223,12 @@ def advice(device: DeviceRows) -> str:
             )
         sentences += [f"It has {speed:.1f} times the speed of {baseline.contender.title}.", quality]
     return " ".join(sentences)
+
+
+def caution(device: DeviceRows) -> str | None:
+    if len(device.scored_alike) > 1:
+        return "These gains are not all from the same pictures, so do not rank the models by them."
+    return None
 
 
 def notes(row: Row) -> list[str]:
@@ -247,6 +257,7 @@ def as_markdown(tasks: list[TaskRows]) -> str:
         for device in task.devices:
             lines += ["", f"### {text(device.label)}", "", text(advice(device))]
             lines += laid_out(device_table(device))
+            lines += ["", warning] if (warning := caution(device)) else []
             if noted := [row for row in device.rows if notes(row)]:
                 lines += [
                     "",

@@ -187,6 +187,18 @@ def test_gains_on_other_pictures_are_not_set_against_each_other(tmp_path):
     assert (mid["speedup"], file["gain_db"], file["scored_on"]) == (1.2, 3, "synthetic")
 
 
+def test_builds_with_other_tiles_are_not_ranked_or_plotted_together(tmp_path):
+    def page():
+        return report(tmp_path, tmp_path / "out")[0].read_text()
+
+    save(tmp_path, "mid", 5)
+    save(tmp_path, "low", 5, size=(544, 544))
+    assert ("do not rank" in page(), "Quality against latency" in page()) == (True, False)
+    for record in list(tmp_path.glob("*.record.json")):
+        evaluated(tmp_path, record, 3)
+    assert ("do not rank" in page(), "Quality against latency" in page()) == (False, True)
+
+
 def test_an_apps_record_takes_its_name_and_task_from_its_bundle(tmp_path):
     bundle = shutil.copytree(STORED_BUNDLE, tmp_path / "bundle")
     manifest = Manifest.read(bundle).model_copy(update={"name": "night"})
