@@ -12,7 +12,7 @@ from edge.core.console import progress, say
 from edge.core.errors import CheckFailed, UsageError
 from edge.core.files import AnyPath
 from edge.devices.options import Bgr, Name, Range, Task
-from edge.tasks import task_named
+from edge.tasks import TASKS, task_named
 
 if TYPE_CHECKING:
     from edge.core.pixels import Pixels, Restore
@@ -52,7 +52,8 @@ def evaluate(
         raise UsageError(f"{data} needs both input/ and target/ to be scored.")
     model, restore, source = _opened(Path(bundle), task, name, range, bgr)
     scale, is_synthetic = model.scale or 1, folder.kind != "pairs"
-    defects = task_named(model.task) if is_synthetic and scale == 1 else None
+    has_defects = is_synthetic and (scale == 1 or model.task in TASKS)
+    defects = task_named(model.task) if has_defects else None
     if defects and not model.task:
         say(f"{bundle} names no task, so it gets the defects of {defects.name}. See --task.")
     if out:
@@ -78,10 +79,10 @@ def evaluate(
     evaluation = Evaluation.of(
         scored,
         worst,
+        folder.fingerprint,
         model=model,
         source=source,
         data=_printable(folder.folder.resolve().name),
-        key=f"{folder.fingerprint}-{defects.name if defects else scale}",
         synthetic=is_synthetic,
     )
     if out:
@@ -173,15 +174,16 @@ def _table(evaluation: "Evaluation", each: bool) -> str:
     lines = [f"PSNR in dB and SSIM, by {evaluation.source}"]
     if evaluation.synthetic:
         lines.append("The inputs are synthetic, made from your photos. Real ones may gain less.")
+    room = max(10, *(len(kind) + 1 for kind in evaluation.results))
     for kind, q in evaluation.results.items():
         count = f"{q.pictures:5} picture{' s'[q.pictures > 1]}"
-        lines.append(f"{kind:10}{count}   {figures(kind, q)}")
+        lines.append(f"{kind:{room}}{count}   {figures(kind, q)}")
     # A clean picture that came back as it was is nobody's worst.
     worst = [x for x in evaluation.worst if x.kind != "clean" or x.psnr < x.input_psnr]
     if listed := evaluation.pictures if each else worst:
         width = max(len(x.picture) for x in listed)
         lines += ["", "Each picture:" if each else "The worst pictures:"]
-        lines += [f"{x.kind:10}{x.picture:{width}}   {figures(x.kind, x)}" for x in listed]
+        lines += [f"{x.kind:{room}}{x.picture:{width}}   {figures(x.kind, x)}" for x in listed]
     return "\n".join(lines)
 
 

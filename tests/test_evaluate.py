@@ -10,6 +10,7 @@ from skimage.metrics import structural_similarity
 
 from edge.bundle.restorer import Restorer
 from edge.bundle.shipped import shipped_bundle
+from edge.core.errors import UsageError
 from edge.core.quality import psnr, ssim
 from edge.evaluate import command, evaluate
 from edge.reporting.evaluation import Evaluation
@@ -55,6 +56,13 @@ def test_each_picture_is_scored_and_the_worst_gains_least(pairs, tmp_path, capsy
     assert (printed.count(".png"), "chelsea" in printed, "synthetic" in printed) == (1, True, False)
     command(STORED_BUNDLE, data, each=True)
     assert capsys.readouterr().out.count(".png") == 3
+
+
+def test_only_the_same_defects_on_the_same_photos_share_a_key(photos):
+    keys = [evaluate(STORED_BUNDLE, photos, task=task).key for task in ("flicker", "denoise")]
+    assert keys[1] != keys[0] == evaluate(shipped_bundle("low", "flicker"), photos).key
+    with pytest.raises(UsageError, match="zoom3 has a scale of 3"):
+        evaluate(STORED_BUNDLE, photos, task="zoom3")
 
 
 def test_gains_on_clean_photos_are_called_synthetic(photos, capsys):

@@ -11,6 +11,7 @@ from edge.devices.profiles import read_profile
 from edge.devices.record import Record
 from edge.nets.checkpoints import load_checkpoint
 from edge.nets.reference import reference
+from edge.reporting.evaluation import Evaluation
 from edge.verify.samples import sample_pairs
 from tests.support import ROOT
 
@@ -29,6 +30,9 @@ def test_everything_opens_and_still_gives_the_same_picture(stored):
     assert psnr(restored, reference(checkpoint)(picture)) > psnr(restored, picture) + 10
 
 
-def test_a_stored_record_opens_whole():
-    (path,) = (ROOT / "tests/stored").glob("*/*.record.json")
-    assert json.loads(Record.read(path).as_json()) == json.loads(path.read_text())
+@pytest.mark.parametrize(
+    "path", sorted(ROOT.glob("tests/stored/*/*.*.json")), ids=lambda p: f"{p.parent.name}/{p.name}"
+)
+def test_a_stored_record_or_evaluation_opens_whole(path):
+    kind = Record if path.name.endswith(".record.json") else Evaluation
+    assert json.loads(kind.read(path).as_json()) == json.loads(path.read_text())

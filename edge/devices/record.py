@@ -16,6 +16,7 @@ from edge.core.settings import Settings
 from edge.core.signature import Role
 from edge.core.tiers import BARE
 from edge.targets.measuring import Detail, Milliseconds, Timing
+from edge.tasks import TASKS
 
 FORMAT = 2
 REMEDY = "Measure again."
@@ -109,6 +110,10 @@ class Model(Settings):
                 raise UsageError(f"{option} {text!r} must be one line of text.")
         if task and self.task not in (None, task):
             raise UsageError(f"{self} is for {self.task}, not {task}. Leave --task out.")
+        if task in TASKS and (wanted := TASKS[task].signature.scale) != (self.scale or 1):
+            raise UsageError(
+                f"--task {task} has a scale of {wanted}, and {self.title} has {self.scale or 1}."
+            )
         return self.model_copy(update={"name": name or self.name, "task": task or self.task})
 
     @property

@@ -33,11 +33,11 @@ IN_PYTORCH = "PyTorch on this host's CPU"
 
 
 def shipped_original(task: Task, name: str, made: Model, pairs: list[Pair]) -> Original | None:
-    """The earliest of `made`'s stages that is shipped. `name` is its shipped model's."""
+    """The earliest of `made`'s float stages that is shipped. `name` is its shipped model's."""
     stages = {stage.key for stage in made.history}
     for earlier in (task.teacher_recipe, f"{name}-float"):
         model = load_shipped(earlier) if shipped_checkpoint(earlier).is_file() else None
-        if model and model.history[-1].key in stages:
+        if model and not model.qparams and model.history[-1].key in stages:
             return original_of(earlier, pairs, model=model)
     return None
 

@@ -57,14 +57,18 @@ class Evaluation(Settings):
     pictures: tuple[PictureScores, ...]
 
     @classmethod
-    def of(cls, pictures: list[PictureScores], worst: int, **facts: object) -> Self:
+    def of(
+        cls, pictures: list[PictureScores], worst: int, fingerprint: str, **facts: object
+    ) -> Self:
         results, lowest = {}, []
         for kind in dict.fromkeys(each.kind for each in pictures):
             alike = [each for each in pictures if each.kind == kind]
             means = {key: fmean(getattr(x, key) for x in alike) for key in Scores.model_fields}
             results[kind] = Quality(pictures=len(alike), **means)
             lowest += sorted(alike, key=lambda each: each.merit)[:worst]
-        found = {"results": results, "worst": lowest, "pictures": pictures}
+        # The inputs' scores tell one synthesis, or one scale, from another.
+        key = "-".join([fingerprint, *(f"{each.input_psnr:.2f}" for each in results.values())])
+        found = {"key": key, "results": results, "worst": lowest, "pictures": pictures}
         return cls.model_validate({"measured": datetime.now(UTC)} | found | facts)
 
     def mean(self, score: str) -> float:

@@ -94,7 +94,7 @@ def _shown(form: str, value: float | None) -> str:
 
 
 def _gain(gain_db: float | None, pictures: str) -> str:
-    return "" if gain_db is None else f"{gain_db:+.2f} {pictures}".rstrip()
+    return "" if gain_db is None else f"{gain_db:+z.2f} {pictures}".rstrip()
 
 
 def _filled(table: Table) -> Table:
@@ -121,7 +121,7 @@ def device_table(device: DeviceRows) -> Table:
             "Speed against it": f"{baseline.frame_ms / row.frame_ms:.2f}{TIMES}"
             if baseline
             else "",
-            "dB against it": _shown("{:+.2f}", row.gain_over(baseline) if baseline else None),
+            "dB against it": _shown("{:+z.2f}", row.gain_over(baseline) if baseline else None),
             "12 MP, s": "~" * row.photo_is_derived + f"{row.photo_ms / 1000:.2f}",
             "Tile": f"{record.model.width}x{record.model.height}",
             "Median, ms": _shown("{:.2f}", record.timing.median_ms),
@@ -144,7 +144,7 @@ def model_table(task: TaskRows) -> Table:
             "Model": f"{original.name} (original)",
             "kB": _shown("{:,.0f}", original.bytes and original.bytes / 1000),
             "Gain in its build, dB": _gain(original.gain_db, made.check_pictures),
-            "Runtime": "not exported",
+            "Runtime": "float, before export",
         }
 
     def of_file(each: Contender) -> dict[str, str]:
@@ -154,12 +154,12 @@ def model_table(task: TaskRows) -> Table:
         return {
             "Model": each.title + " (bare file)" * (model.tier == BARE),
             "kB": f"{model.bytes / 1000:,.0f}",
-            "Evaluated gain, dB": _shown("{:+.2f}", scored.mean("gain") if scored else None),
+            "Evaluated gain, dB": _shown("{:+z.2f}", scored.mean("gain") if scored else None),
             "SSIM": _shown("{:.4f}", scored.mean("ssim") if scored else None),
             "Gain in its build, dB": _gain(gain, each.check_pictures),
             "Against its original, dB": ""
             if gain is None or before is None
-            else f"{gain - before:+.2f}",
+            else f"{gain - before:+z.2f}",
             "Runtime": f"{model.target} {model.accelerator}",
             "Tile": f"{model.width}x{model.height}",
             "With further files, kB": f"{manifest.total_bytes / 1000:,.0f}"
@@ -195,6 +195,11 @@ def quality_note(task: TaskRows) -> str:
         sentences.append("Real photos may gain less than synthetic ones.")
     if len(task.contenders) > 1 and not all(each.evaluation for each in task.contenders):
         sentences.append("To score every model on the same pictures, run edge evaluate with --out.")
+    made = [each for each in task.contenders if each.original and each.model.tier != AS_IS]
+    if any(each.model.role == "tile" for each in made) and not any(
+        each.model.tier == AS_IS and each.records for each in task.contenders
+    ):
+        sentences.append("To time the original too, build it with --as-is, and profile that.")
     return " ".join(sentences)
 
 

@@ -63,6 +63,12 @@ def test_the_original_is_the_teacher_on_the_same_pictures():
     assert (original.name, original.bytes) == ("teacher", 4 * teacher.parameter_count)
 
 
+def test_a_model_with_no_teacher_has_its_float_weights_as_the_original():
+    flicker, made = TASKS["flicker"], load_shipped("overview")
+    pairs = list(flicker.synthesis().check_pairs(banded_photo(256, 256), 0))
+    assert shipped_original(flicker, "overview", made, pairs).name == "overview-float"
+
+
 def test_the_page_opens_with_a_verdict(shipped_bundle):
     bundle = shipped_bundle("mid", "tflite")
     manifest, page = Manifest.read(bundle), (bundle / "report.html").read_text()

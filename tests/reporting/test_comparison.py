@@ -124,7 +124,8 @@ def evaluated(folder, record, gain, key="a", synthetic=False):
     evaluation = Evaluation.of(
         [PictureScores(picture="a.png", kind="pairs", **scores)],
         1,
-        **{"model": Record.read(record).model, "source": "", "data": "night", "key": key},
+        key,
+        **{"model": Record.read(record).model, "source": "", "data": "night"},
         synthetic=synthetic,
     )
     (folder / f"{record.name}-{key}.evaluation.json").write_text(evaluation.as_json())
