@@ -93,6 +93,25 @@ def test_an_int8_tflite_files_range_is_read_from_its_quantization(qparams, tmp_p
     assert_darkens(tflite_file(tmp_path, *qparams))
 
 
+def test_an_onnx_files_integer_ends_keep_their_own_scales(tmp_path):
+    graph = f"""<ir_version: 9, opset_import: ["" : 18]>
+    g (uint8[1, 3, h, w] x) => (uint8[1, 3, h, w] y)
+    <float given = {{0.00392157}}, float wider = {{0.005}}, uint8 zero = {{20}},
+     float lift = {{{LIFT / 255}}}> {{
+        real = DequantizeLinear (x, given)
+        less = Sub (real, lift)
+        y = QuantizeLinear (less, wider, zero)
+    }}"""
+    onnx.save(onnx.parser.parse_model(graph), tmp_path / "qdq.onnx")
+    assert_darkens(tmp_path / "qdq.onnx")
+
+
+def test_our_own_onnx_file_gives_its_bundles_pictures():
+    bare = open_bare(STORED_BUNDLE / "model.onnx", Stated()).restore
+    picture = PHOTO[: bare.height, : bare.width]
+    assert np.array_equal(bare(picture), passes_of(STORED_BUNDLE).tiled(picture))
+
+
 def test_a_bundles_own_file_gives_its_bundles_pictures():
     bundle, picture = (
         shipped_bundle("low"),
@@ -153,6 +172,36 @@ class Zoom(nn.Module):
 
     def forward(self, picture):
         return nn.functional.pixel_shuffle(self.conv(picture), 2)
+
+
+def in_int8_throughout(program):
+    from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
+    from executorch.backends.xnnpack.quantizer import xnnpack_quantizer as xnnpack
+    from executorch.exir import EdgeCompileConfig, to_edge
+    from executorch.exir.passes.quantize_io_pass import QuantizeInputs, QuantizeOutputs
+    from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
+
+    quantizer = xnnpack.XNNPACKQuantizer().set_global(xnnpack.get_symmetric_quantization_config())
+    prepared, example = prepare_pt2e(program.module(), quantizer), program.example_inputs[0]
+    prepared(*example)
+    exported = torch.export.export(convert_pt2e(prepared), example)
+    edge = to_edge(exported, compile_config=EdgeCompileConfig(_check_ir_validity=False))
+    return edge.transform([QuantizeInputs(edge, [0]), QuantizeOutputs(edge, [0])]).to_backend(
+        XnnpackPartitioner()
+    )
+
+
+@pytest.mark.slow
+def test_a_pte_files_integer_ends_keep_their_own_scales(tmp_path):
+    conv = nn.Conv2d(3, 3, 1).requires_grad_(False)
+    conv.weight.copy_(torch.eye(3)[..., None, None])
+    conv.bias.fill_(-LIFT / 255)
+    program = torch.export.export(
+        conv.eval(), (torch.linspace(0, 1, 3 * 40 * 48).view(1, 3, 40, 48),)
+    )
+    lowered = in_int8_throughout(program)
+    (tmp_path / "int8.pte").write_bytes(lowered.to_executorch().buffer)
+    assert_darkens(tmp_path / "int8.pte")
 
 
 def converted(kind, folder):

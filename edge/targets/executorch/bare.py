@@ -5,7 +5,7 @@ from pathlib import Path
 import torch
 
 from edge.targets.backend import Session
-from edge.targets.bare import Interface
+from edge.targets.bare import Interface, ScaleAndZero
 from edge.targets.executorch import run
 from edge.targets.inspection import Arrays
 
@@ -18,6 +18,12 @@ def interfaces(path: Path) -> list[Interface]:
     from executorch.exir._serialize._program import deserialize_pte_binary
     from executorch.exir.tensor import get_scalar_type
 
+    def qparams(end: str) -> ScaleAndZero | None:
+        """The passes that make a file's ends integers store them as constant methods."""
+        if not (scale := plans.get(f"{end}_scale")) or not (zero := plans.get(f"{end}_zp")):
+            return None
+        return scale.values[0].val.double_val, zero.values[0].val.int_val
+
     def described(tensor: schema.Tensor) -> Interface:
         is_free = tensor.shape_dynamism != schema.TensorShapeDynamism.STATIC
         return Interface(
@@ -25,10 +31,13 @@ def interfaces(path: Path) -> list[Interface]:
             dtype=str(get_scalar_type(tensor.scalar_type)).removeprefix("torch."),
             largest=tuple(tensor.sizes) if is_free else None,
             is_strided=list(tensor.dim_order) == CHANNELS_LAST,
+            input_qparams=qparams("input0"),
+            output_qparams=tuple(qparams(f"output{n}") for n in range(len(plan.outputs))),
         )
 
-    plans = deserialize_pte_binary(path.read_bytes()).program.execution_plan
-    (plan,) = (each for each in plans if each.name == "forward")
+    program = deserialize_pte_binary(path.read_bytes()).program
+    plans = {each.name: each for each in program.execution_plan}
+    plan = plans["forward"]
     return [described(plan.values[index].val) for index in plan.inputs]
 
 

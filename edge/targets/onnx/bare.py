@@ -1,11 +1,12 @@
 """Anyone's .onnx file."""
 
+import math
 from pathlib import Path
 
 import onnxruntime
 
 from edge.targets.backend import Session
-from edge.targets.bare import Interface
+from edge.targets.bare import Interface, ScaleAndZero
 from edge.targets.inspection import Arrays
 from edge.targets.onnx.run import open_session
 
@@ -16,9 +17,30 @@ def interfaces(path: Path) -> list[Interface]:
     def described(end: onnxruntime.NodeArg) -> Interface:
         kind = end.type.removeprefix("tensor(").removesuffix(")")
         shape = tuple(side if isinstance(side, int) and side > 0 else None for side in end.shape)
-        return Interface(shape=shape, dtype=TYPES.get(kind, kind))
+        return Interface(
+            shape=shape,
+            dtype=TYPES.get(kind, kind),
+            input_qparams=qparams.get(end.name),
+            output_qparams=tuple(qparams.get(each.name) for each in session.get_outputs()),
+        )
 
-    return list(map(described, open_session(path, 1).get_inputs()))
+    session, qparams = open_session(path, 1), _qparams(path)
+    return list(map(described, session.get_inputs()))
+
+
+def _qparams(path: Path) -> dict[str, ScaleAndZero]:
+    """Of each integer tensor that is dequantized, or was quantized, with one stored scale."""
+    import onnx
+
+    graph, found = onnx.load(path).graph, {}
+    single = (each for each in graph.initializer if math.prod(each.dims) == 1)
+    values = {each.name: onnx.numpy_helper.to_array(each).item() for each in single}
+    for node in graph.node:
+        if node.op_type in ("QuantizeLinear", "DequantizeLinear") and node.input[1] in values:
+            integers = node.output[0] if node.op_type == "QuantizeLinear" else node.input[0]
+            zero_point = values.get(node.input[2], 0) if len(node.input) > 2 else 0
+            found[integers] = values[node.input[1]], int(zero_point)
+    return found
 
 
 def load(path: Path, interface: Interface, threads: int) -> Session:
