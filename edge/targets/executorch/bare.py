@@ -36,7 +36,7 @@ def interfaces(path: Path) -> list[Interface]:
         )
 
     program = deserialize_pte_binary(path.read_bytes()).program
-    plans = {each.name: each for each in program.execution_plan}
+    plans = {each.name.removeprefix("forward_"): each for each in program.execution_plan}
     plan = plans["forward"]
     return [described(plan.values[index].val) for index in plan.inputs]
 
