@@ -64,7 +64,7 @@ def _tier(contender: Contender, path: Path) -> None:
 def _float(
     contender: Contender, model: Model, config: ExportConfig, exporter: Exporter, path: Path
 ) -> None:
-    net = lower(model, config, Conventions("float", exporter.conventions(config).channels_last))
+    net = lower(model, config, Conventions("float"))
     module = Pictures(net, nn.Identity(), nn.Identity(), channels_last=True)
     exporter.export_tensors(module, (_example(contender),), config, path)
 

@@ -89,7 +89,6 @@ class Rewrites(NamedTuple):
     """What a converter needs of a network's blocks."""
 
     lowering: str  # of sampling
-    channels_last: bool
     fp16: bool = False  # whether the file's floats may be computed in it
 
 
@@ -106,22 +105,6 @@ class Upsample(Block):
     def __init__(self, conv: Conv) -> None:
         super().__init__()
         self.conv = conv
-        self.by_rows = False
-
-    def rewrite_for_export(self, rewrites: Rewrites) -> None:
-        if rewrites.channels_last:
-            self.shuffle_by_rows()
-
-    def shuffle_by_rows(self) -> None:
-        """Keep the function, but move whole runs of channels last, at rank 4 and batch 1."""
-        for parameter in self.conv.parameters():
-            parameter.data = parameter.data.unflatten(0, (-1, 4)).transpose(0, 1).flatten(0, 1)
-        self.by_rows = True
 
     def forward(self, x: Tensor) -> Tensor:
-        if not self.by_rows:
-            return F.pixel_shuffle(self.conv(x), 2)
-        cells = self.conv(x).permute(0, 2, 3, 1)
-        batch, height, width, depth = cells.shape
-        rows = torch.cat([cells[..., : depth // 2], cells[..., depth // 2 :]], 2)
-        return rows.reshape(batch, 2 * height, 2 * width, depth // 4).permute(0, 3, 1, 2)
+        return F.pixel_shuffle(self.conv(x), 2)

@@ -46,7 +46,6 @@ class Conventions(NamedTuple):
     """What a converter wants of the network."""
 
     weights: "WeightStorage"
-    channels_last: bool
 
 
 class Exporter(Protocol):

@@ -25,7 +25,7 @@ def lower(model: Model, config: ExportConfig, conventions: Conventions) -> Netwo
     """The same function, in the ops that suit the variant."""
     net = model.network()
     net.fold()
-    rewrites = Rewrites(config.lowering, conventions.channels_last, config.is_fp16)
+    rewrites = Rewrites(config.lowering, config.is_fp16)
     for module in net.requires_grad_(False).modules():
         if isinstance(module, Block):
             module.rewrite_for_export(rewrites)

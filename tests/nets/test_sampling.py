@@ -37,10 +37,11 @@ def test_the_lowerings_agree(kind, height, width, seed):
         torch.testing.assert_close(other, first, atol=1e-4, rtol=0)
 
 
-def test_row_gather_is_the_same_in_strips(monkeypatch):
+@pytest.mark.parametrize("cache", ["CACHED_FLOATS", "NEAR_FLOATS"])
+def test_row_gather_is_the_same_in_strips_and_by_taps(cache, monkeypatch):
     scale, offsets, gates, values = random_case(9, 1, False, 10, 10, 0)
     taps = scale.taps(offsets, gates)
-    monkeypatch.setattr(lowerings, "CACHED_FLOATS", 2 * 4 * values.numel())
+    monkeypatch.setattr(lowerings, cache, 2 * 4 * values.numel())
     torch.testing.assert_close(lowerings.row_gather(values, taps), grid_sample(values, taps))
 
 

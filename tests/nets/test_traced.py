@@ -39,8 +39,8 @@ def assert_same_picture(got, wanted):
 def test_the_graph_and_its_exported_forms_give_the_modules_picture(kind):
     program, wanted = traced(kind)
     assert_same_picture(program(SIGNAL), wanted)
-    for channels_last in (False, True):
-        rewrite(own := program.copy(), Rewrites("", channels_last, fp16=not channels_last))
+    for fp16 in (False, True):
+        rewrite(own := program.copy(), Rewrites("", fp16))
         assert_same_picture(own(SIGNAL), wanted)
 
 
@@ -99,5 +99,5 @@ def test_decomposed_ops_keep_their_values():
     program = simplify(trace(module, 36, 48))
     torch.testing.assert_close(program(SIGNAL), module(SIGNAL), atol=1e-4, rtol=1e-4)
     assert len(program.convs) == 4  # the last transposed one does not enlarge exactly
-    rewrite(program, Rewrites("", channels_last=True, fp16=True))
+    rewrite(program, Rewrites("", fp16=True))
     torch.testing.assert_close(program(SIGNAL), module(SIGNAL), atol=1e-3, rtol=1e-4)

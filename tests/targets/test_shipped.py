@@ -22,16 +22,8 @@ from tests.support import ROOT, edge, extra_environment, passes_of, quick_or_slo
 
 QUICK_TO_BUILD = ("coreml", "tflite", "onnx")  # test_sizes.py has ExecuTorch too
 OUTSIDE_XNNPACK = {
-    "tflite": {"QUANTIZE", "CAST", "MUL", "ADD", "RESHAPE", "TRANSPOSE", "GATHER"},
-    "executorch": {
-        "dim_order_ops::_to_dim_order_copy",
-        "mul",
-        "add",
-        "index_select",
-        "sum",
-        "quantized_decomposed::quantize_per_tensor",
-        "quantized_decomposed::dequantize_per_tensor",
-    },
+    "tflite": {"CAST", "MUL", "ADD", "RESHAPE", "GATHER"},
+    "executorch": {"dim_order_ops::_to_dim_order_copy", "index_select"},
 }
 
 
@@ -49,7 +41,7 @@ def test_each_tier_builds_and_gains_on_each_defect(tier, target, shipped_bundle)
     assert manifest.model.bytes < 1_000_000 or tier == "high"
     left = {row.op for row in manifest.placement if row.unit == "built-in kernel"}
     assert left <= OUTSIDE_XNNPACK.get(target, set())
-    assert manifest.partitions in (None, {"tflite": 3, "executorch": 5}.get(target))
+    assert manifest.partitions in (None, 3)
     for path in filter(os.path.isfile, bundle.rglob("*")):
         assert str(ROOT).encode() not in path.read_bytes()
     _, picture, clean = sample_pairs(200, 300, None)[0]

@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 
 from edge.core.errors import CheckFailed
-from edge.nets.layers import Upsample
 from edge.nets.sampling.lowerings import LOWERINGS, positions
-from edge.targets import TARGETS
+from edge.targets import TARGETS, shuffles
 from edge.targets.lower import lower
 from edge.verify import file_checks, picture_checks
 from edge.verify.samples import sample_pairs
@@ -83,7 +82,7 @@ def test_a_faulty_build_names_the_layer_and_keeps_the_earlier_bundle(plant, monk
         with pytest.raises(CheckFailed, match=FIRST_SAMPLER):
             make("onnx", bundle)
         monkeypatch.undo()
-    monkeypatch.setattr(Upsample, "shuffle_by_rows", lambda self: setattr(self, "by_rows", True))
+    monkeypatch.setattr(shuffles, "map_constants", lambda *arguments: None)
     with pytest.raises(CheckFailed, match=r"The first layer that differs is levels\.1\.up\."):
         make("onnx", bundle)
     assert {path: path.read_bytes() for path in bundle.rglob("*") if path.is_file()} == earlier

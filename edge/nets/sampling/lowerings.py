@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional as F
 
-CACHED_FLOATS = 2_000_000
+CACHED_FLOATS, NEAR_FLOATS = 2_000_000, 200_000  # in the third level of cache, and the second
 
 
 class Taps(NamedTuple):
@@ -64,22 +64,27 @@ def row_gather(values: Tensor, taps: Taps) -> Tensor:
     """
     _, count, height, width = taps.gates.shape
     channels, area = values.shape[1], height * width
-    table = values.permute(0, 2, 3, 1).reshape(area, channels)
+    table = values.permute(0, 2, 3, 1).reshape(1, area, channels)
     left, top, weights = taps.dx, taps.dy, taps.gates.reshape(count, 1, 1, area)
     if not taps.whole:
         left, top = taps.dx.floor(), taps.dy.floor()
         weights = _corner_weights(taps.dx - left, taps.dy - top, taps.gates)
         # A corner past the edge has weight zero, so any row may stand in for it.
-        table = torch.cat([table, table[: width + 1]])
-        table = torch.cat([table[at : at + area] for at in (0, 1, width, width + 1)], 1)
+        table = torch.cat([table, table[:, : width + 1]], 1)
+        corners = [table[:, at : at + area] for at in (0, 1, width, width + 1)]
+        table = torch.cat(corners).permute(1, 0, 2)
     columns, rows = positions(taps.gates)
     # A flat index in float goes wrong without an error when an app moves the file to fp16.
     index = (top + rows).int() * width + (left + columns).int()
-    fetched = F.embedding(index.reshape(-1), table).reshape(count, area, -1)
-    # Large pictures go in strips, so that the floats stay in the cache.
+    fetched = F.embedding(index.reshape(-1), table.reshape(area, -1)).reshape(count, area, -1)
+    # The floats stay in the caches: a few taps at a time, or for a large picture a strip at a time.
     step = math.ceil(area / math.ceil(fetched.numel() / CACHED_FLOATS))
     if step == area:
-        return _weigh(fetched, weights).reshape(1, channels, height, width)
+        few = max(NEAR_FLOATS // fetched[0].numel(), 1)
+        sums = (
+            _weigh(fetched[at : at + few], weights[at : at + few]) for at in range(0, count, few)
+        )
+        return reduce(torch.add, sums).reshape(1, channels, height, width)
     strips = [
         _weigh(fetched[:, at : at + step], weights[..., at : at + step]).reshape(channels, -1)
         for at in range(0, area, step)

@@ -1,7 +1,12 @@
 """Dynamic sampling: each position chooses where to look, and how much each look counts."""
 
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+from typing import Any
+
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from edge.nets.groups import Coupling, Part
 from edge.nets.layers import Block, Conv, QuantPoint, Rewrites, in_fp32
@@ -29,7 +34,7 @@ class OffsetBranch(nn.Module):
         super().__init__()
         self.count, self.reach, self.whole = count, spacing + OFFSET_BOUND, whole
         self.lowering: Lowering = grid_sample
-        self.head = nn.Conv2d(PREDICTOR_WIDTH, 2 * count, 1)
+        self.head: nn.Module = nn.Conv2d(PREDICTOR_WIDTH, 2 * count, 1)
         for parameter in self.head.parameters():
             nn.init.zeros_(parameter)
         base = torch.tensor(GRID[:count], dtype=torch.float32).T.reshape(2, 1, -1, 1, 1) * spacing
@@ -67,6 +72,33 @@ def _reflect(shift: Tensor, position: Tensor, length: int) -> tuple[Tensor, Tens
     return inside - excess, excess.abs()
 
 
+class _JoinedHeads(nn.Module):
+    """Several heads as one convolution. It gives planes, [N, H, W], for one picture at a time.
+
+    A kernel takes as long over 9 outputs as over 32. And at rank 3, a converter leaves the
+    coordinates channels first, where they are not turned back and forth.
+    """
+
+    def __init__(self, heads: Sequence[Any]) -> None:
+        super().__init__()
+        self.weight = nn.Buffer(torch.cat([head.weight for head in heads]))
+        self.bias = nn.Buffer(torch.cat([head.bias for head in heads]))
+
+    def forward(self, cues: Tensor) -> Tensor:
+        return F.conv2d(cues, self.weight, self.bias).reshape(-1, *cues.shape[2:])
+
+
+class _Planes(nn.Module):
+    """One head's share of `_JoinedHeads`."""
+
+    def __init__(self, start: int, stop: int) -> None:
+        super().__init__()
+        self.start, self.stop = start, stop
+
+    def forward(self, planes: Tensor) -> Tensor:
+        return planes[self.start : self.stop].reshape(1, -1, *planes.shape[1:])
+
+
 class Sampler(Block):
     """A residual block around the gated sum of sampled features."""
 
@@ -75,7 +107,8 @@ class Sampler(Block):
         channels = shape.sampled_channels
         self.squeeze = Conv(width, PREDICTOR_WIDTH, kind="gate")
         self.context = Conv(PREDICTOR_WIDTH, PREDICTOR_WIDTH, 3, groups=PREDICTOR_WIDTH)
-        self.gate_head = nn.Conv2d(PREDICTOR_WIDTH, len(GRID), 1)
+        self.before_heads: nn.Module = nn.Identity()
+        self.gate_head: nn.Module = nn.Conv2d(PREDICTOR_WIDTH, len(GRID), 1)
         for parameter in self.gate_head.parameters():
             nn.init.zeros_(parameter)
         self.values = Conv(width, channels)
@@ -103,8 +136,19 @@ class Sampler(Block):
     def rewrite_for_export(self, rewrites: Rewrites) -> None:
         for branch in self.branches:
             branch.lowering = LOWERINGS[rewrites.lowering]
+        if rewrites.lowering == "row_gather":
+            self._join_heads()
+
+    def _join_heads(self) -> None:
+        heads: list[Any] = [self.gate_head, *(branch.head for branch in self.branches)]
+        self.before_heads = _JoinedHeads(heads)
+        stops = accumulate((head.out_channels for head in heads), initial=0)
+        self.gate_head, *shares = (_Planes(*span) for span in pairwise(stops))
+        for branch, share in zip(self.branches, shares, strict=True):
+            branch.head = share
 
     def sample(self, values: Tensor, cues: Tensor) -> Tensor:
+        cues = self.before_heads(cues)
         gates = self.gate_head(cues).sigmoid()
         sums = [scale(values, cues, gates) for scale in self.scales]
         return torch.cat(sums, 1) if len(sums) > 1 else sums[0]

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, fx
+from torch import Tensor
 from torch.nn import functional as F
 
 from edge.nets.layers import Rewrites
 from edge.nets.published.reductions import SMALLEST_NORMAL, WithinFp16
 from edge.nets.sampling.lowerings import constant
-from edge.nets.traced.program import Program, TracedConv, affine, aten, only_user, source_of
+from edge.nets.traced.program import Program, affine, aten
 
 ROOTS = {aten.sqrt.default: 0.5, aten.rsqrt.default: -0.5}
 PADDINGS: dict[str, Any] = {"reflect": "reflect", "replicate": "edge", "circular": "wrap"}
@@ -27,18 +27,13 @@ def rewrite(program: Program, rewrites: Rewrites) -> None:
         if node.target is aten.mean.dim and len(node.args[0].meta["shape"]) == 4:
             node.target, node.args, node.kwargs = _mean, (*node.args[:3], rewrites.fp16), {}
         elif scale := bicubic_scale(node):
-            node.target, node.args = _bicubic, (node.args[0], scale, rewrites.channels_last)
+            node.target, node.args = _bicubic, (node.args[0], scale)
         elif node.target is aten.pad.default and _is_sliced(node, rewrites):
             node.target, node.args = _padded, node.args[:3]
         elif node.target is aten.cat.default:
             node.target = _joined
         elif node.target is aten.pixel_unshuffle.default:
             node.target = _unshuffle
-        elif node.target is aten.pixel_shuffle.default and rewrites.channels_last:
-            if conv := shuffled_conv(program, node):
-                rows = torch.arange(conv.out_channels).view(-1, node.args[1] ** 2).T.flatten()
-                conv.set_weights(conv.weight[rows], conv.offsets[rows])
-            node.target, node.args = _shuffle_by_rows, (*node.args, bool(conv))
     program.tidy()
 
 
@@ -47,24 +42,6 @@ def _is_sliced(pad: Any, rewrites: Rewrites) -> bool:
     x, sides, mode, _ = pad.args
     is_plain = len(x.meta["shape"]) == len(sides) == 4 and min(sides) >= 0
     return is_plain and mode in PADDINGS and not (rewrites.fp16 and mode == "reflect")
-
-
-def shuffled_conv(program: Program, shuffle: fx.Node) -> TracedConv | None:
-    """The convolution before a pixel shuffle, if its channels may be put in another order."""
-    conv = program.conv_at(source_of(shuffle))
-    return conv if conv and conv.groups == 1 and only_user(source_of(shuffle)) else None
-
-
-def _shuffle_by_rows(x: Tensor, scale: int, is_ordered: bool) -> Tensor:
-    """Moves whole runs of channels last, at rank 4. GPUs refuse the usual rank of 6."""
-    cells = x.permute(0, 2, 3, 1)
-    _, height, width, depth = cells.shape
-    if not is_ordered:
-        cells = cells.reshape(1, height * width, -1, scale**2).permute(0, 1, 3, 2)
-        cells = cells.reshape(1, height, width, depth)
-    run = depth // scale
-    rows = [aten.slice.Tensor(cells, 3, at, at + run) for at in range(0, depth, run)]
-    return _joined(rows, 2).reshape(1, height * scale, width * scale, -1).permute(0, 3, 1, 2)
 
 
 def bicubic_scale(node: Any) -> int:
@@ -76,7 +53,7 @@ def bicubic_scale(node: Any) -> int:
     return int(down) if down == across and not down % 1 else 0
 
 
-def _bicubic(x: Tensor, scale: int, channels_last: bool) -> Tensor:
+def _bicubic(x: Tensor, scale: int) -> Tensor:
     """As a convolution and a pixel shuffle, since only ONNX has the op."""
     channels = x.shape[1]
     apart = np.abs((np.arange(scale)[:, None] + 0.5) / scale - 0.5 - np.arange(-2, 3))
@@ -86,9 +63,7 @@ def _bicubic(x: Tensor, scale: int, channels_last: bool) -> Tensor:
     kernels = np.einsum("iy,jx->ijyx", taps, taps).reshape(-1, 1, 5, 5)
     weight = constant(np.tile(kernels, (channels, 1, 1, 1)), x)
     phases = F.conv2d(_padded(x, (2, 2, 2, 2), "replicate"), weight, groups=channels)
-    return (
-        _shuffle_by_rows(phases, scale, False) if channels_last else F.pixel_shuffle(phases, scale)
-    )
+    return F.pixel_shuffle(phases, scale)
 
 
 def _padded(x: Tensor, sides: Sequence[int], mode: str) -> Tensor:

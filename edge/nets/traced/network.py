@@ -10,8 +10,8 @@ from edge.core.signature import Signature
 from edge.nets.layers import Block, Rewrites
 from edge.nets.network import Network
 from edge.nets.shape import Shape
-from edge.nets.traced.export_rewrites import rewrite, shuffled_conv
-from edge.nets.traced.program import Program, aten
+from edge.nets.traced.export_rewrites import rewrite
+from edge.nets.traced.program import Program
 
 LAYERS = "traced.program.layers"  # where a network holds its program's layers
 
@@ -47,12 +47,9 @@ class TracedNetwork(Network):
         self.register_buffer(
             "digest", torch.tensor(list(_digest(program.graph)), dtype=torch.int32)
         )
-        shuffles = (node for node in program.nodes if node.target is aten.pixel_shuffle.default)
-        reordered = {shuffled_conv(program, node) for node in shuffles}
         self._compared = {
             node.meta["module"] or str(node.target): str(node.target)
-            for node, conv in reversed(program.convs.items())
-            if conv not in reordered
+            for node in reversed(program.convs)
         }
 
     @property

@@ -15,7 +15,7 @@ from edge.targets.lower import Pictures
 
 
 def conventions(config: ExportConfig) -> Conventions:
-    return Conventions("int8", channels_last=False)
+    return Conventions("int8")
 
 
 def export_pictures(

@@ -1,39 +1,42 @@
 from pathlib import Path
+from typing import Any
 
 import executorch.kernels.quantized  # noqa: F401  (registers the out variants)
 import torch
-from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
-from executorch.exir import EdgeCompileConfig, to_edge_transform_and_lower
 from torch import Tensor, fx, nn
 
 from edge.nets.network import Network
 from edge.targets.backend import Conventions, ExportConfig
+from edge.targets.executorch.delegate import delegate
 from edge.targets.int8_graph import (
     BYTES,
     DEQUANTIZE,
     MOVES,
     QUANTIZE,
+    Builder,
     aten,
     carry_int8,
+    row_sums,
     split_dequantizes,
     trace,
 )
 from edge.targets.lower import Pictures
+from edge.targets.packing import XNNPACK, pack_convolutions
+from edge.targets.shuffles import shuffle_by_rows
 
 
 def conventions(config: ExportConfig) -> Conventions:
-    return Conventions("int8", channels_last=False)
+    return Conventions("int8")
 
 
 def export_pictures(
     net: Network, height: int, width: int, config: ExportConfig, path: Path
 ) -> None:
-    # Quantize ops at the input and output: the portable cast to uint8 takes a fifth of the time.
     module = Pictures(
         net,
-        lambda picture: net.picture(DEQUANTIZE(picture, *BYTES)).permute(0, 3, 1, 2),
-        lambda signal: QUANTIZE(signal.permute(0, 2, 3, 1), *BYTES),
-        channels_last=False,
+        lambda picture: DEQUANTIZE(picture, *BYTES),
+        lambda signal: QUANTIZE(signal, *BYTES),
+        channels_last=True,
     )
     export_tensors(module, (torch.zeros(1, height, width, 3, dtype=torch.uint8),), config, path)
 
@@ -41,28 +44,45 @@ def export_pictures(
 def export_tensors(
     module: nn.Module, examples: tuple[Tensor, ...], config: ExportConfig, path: Path
 ) -> None:
-    graph = _spell_out_shuffles(trace(module, examples))
+    graph = trace(module, examples)
+    for rewrite in (_keep_channels_last, _sum_by_pooling, _index_in_float):
+        rewrite(graph.graph)
+    graph = pack_convolutions(shuffle_by_rows(graph, "transpose"), XNNPACK)
     graph = carry_int8(graph, wrapped=MOVES, bare={aten.embedding.default})
-    program = to_edge_transform_and_lower(
-        torch.export.export(_suit_kernels(split_dequantizes(graph)), examples),
-        partitioner=[XnnpackPartitioner()],
-        compile_config=EdgeCompileConfig(_check_ir_validity=False),
-    )
+    program = delegate(torch.export.export(_suit_kernels(split_dequantizes(graph)), examples))
     path.write_bytes(program.to_executorch().buffer)
 
 
-def _spell_out_shuffles(module: fx.GraphModule) -> fx.GraphModule:
-    """Left to the converter, a pixel shuffle would run in float."""
-    graph = module.graph
-    for node in graph.find_nodes(op="call_function", target=aten.pixel_shuffle.default):
-        batch, channels, height, width = node.meta["val"].shape
-        scale = node.args[1]
-        cells = [batch * channels, scale, scale, height // scale, width // scale]
-        with graph.inserting_before(node):
-            split = graph.call_function(aten.reshape.default, (node.args[0], cells))
-            woven = graph.call_function(aten.permute.default, (split, [0, 3, 1, 4, 2]))
-        node.target, node.args = aten.reshape.default, (woven, [batch, channels, height, width])
-    return module
+def _keep_channels_last(graph: fx.Graph) -> None:
+    """After a convolution, the delegate holds each tensor with its second axis last, until a view.
+
+    With a view right after the permute, the two transposes are neighbours, and cancel.
+    """
+    for node in graph.find_nodes(op="call_function", target=aten.permute.default):
+        if list(node.args[1]) == [0, 2, 3, 1]:
+            turned = Builder(node).permute(node.args[0], *node.args[1])
+            node.target, node.args = aten.reshape.default, (turned, list(node.meta["val"].shape))
+
+
+def _sum_by_pooling(graph: fx.Graph) -> None:
+    """The delegate has no sum, and the portable one takes six times as long as its mean."""
+    for node in row_sums(graph):
+        build, (rows, columns) = Builder(node), node.args[0].meta["val"].shape
+        planes = build.permute(build.reshape(node.args[0], 1, rows, 1, columns), 0, 3, 1, 2)
+        means = build.reshape(build(aten.mean.dim, planes, [2, 3], True), columns)
+        node.target, node.args = aten.mul.Tensor, (means, float(rows))
+
+
+def _index_in_float(graph: fx.Graph) -> None:
+    """Integer ops are outside the delegate. Its fp32 holds every index of a sampler exactly."""
+    for node in graph.find_nodes(op="call_function", target=aten.embedding.default):
+        index: Any = node.args[1].args[0]
+        if index.target is aten.add.Tensor and index.args[0].target is aten.mul.Tensor:
+            rows, columns = index.args
+            rows.update_arg(0, rows.args[0].args[0])
+            rows.update_arg(1, float(rows.args[1]))
+            index.update_arg(1, columns.args[0])
+            node.update_arg(1, Builder(node)(aten.to.dtype, node.args[1], torch.int32))
 
 
 def _suit_kernels(module: fx.GraphModule) -> fx.GraphModule:

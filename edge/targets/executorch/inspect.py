@@ -27,7 +27,13 @@ ROLES: dict[str, OpRole] = {
     "index_select": "fetch",
     "grid_sampler_2d": "fetch",
 }
-XNNPACK_TYPES = {"fp32": "float32", "fp16": "float16", "qint8": "int8", "qcint8": "int8"}
+XNNPACK_TYPES = {
+    "quint8": "uint8",
+    "fp32": "float32",
+    "fp16": "float16",
+    "qint8": "int8",
+    "qcint8": "int8",
+}
 NO_TENSOR = 2**32 - 1
 
 

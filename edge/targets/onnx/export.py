@@ -10,14 +10,25 @@ from torch import Tensor, fx, nn
 from edge.nets.network import Network
 from edge.nets.quantization import ops
 from edge.targets.backend import Conventions, ExportConfig
-from edge.targets.int8_graph import BYTES, DEQUANTIZE, MOVES, QUANTIZE, aten, carry_int8, trace
+from edge.targets.int8_graph import (
+    BYTES,
+    DEQUANTIZE,
+    MOVES,
+    QUANTIZE,
+    Builder,
+    aten,
+    carry_int8,
+    row_sums,
+    trace,
+)
 from edge.targets.lower import Pictures
 from edge.targets.onnx.hexagon.qdq import quantize_each_op
+from edge.targets.packing import MLAS, pack_convolutions
+from edge.targets.shuffles import shuffle_by_rows
 
 
 def conventions(config: ExportConfig) -> Conventions:
-    # The QNN provider changes the layout itself, and has an op for a pixel shuffle.
-    return Conventions("int8", channels_last=not config.on_npu)
+    return Conventions("int8")
 
 
 def export_pictures(
@@ -38,11 +49,11 @@ def export_pictures(
 def export_tensors(
     module: nn.Module, examples: tuple[Tensor, ...], config: ExportConfig, path: Path, **names: Any
 ) -> None:
-    graph = _make_unsigned(trace(module, examples))
+    graph = trace(module, examples)
     if config.on_npu:
-        graph = quantize_each_op(graph)
+        graph = quantize_each_op(_make_unsigned(graph))
     else:
-        graph = carry_int8(_rectify_integers(graph), bare=MOVES)
+        graph = carry_int8(_rectify_integers(_make_unsigned(_suit_cpu_kernels(graph))), bare=MOVES)
     program = torch.onnx.export(
         graph,
         examples,
@@ -54,6 +65,34 @@ def export_tensors(
     # Metadata holds stack traces, with the paths of this machine.
     ClearMetadataAndDocStringPass()(program.model)
     onnx_ir.save(program.model, path)
+
+
+def _suit_cpu_kernels(module: fx.GraphModule) -> fx.GraphModule:
+    """None of these is for an NPU, whose provider lays out tensors and shuffles pixels itself."""
+    _sum_by_product(module)
+    _flatten_heads(module)
+    return pack_convolutions(shuffle_by_rows(module, "slices"), MLAS)
+
+
+def _sum_by_product(module: fx.GraphModule) -> None:
+    """A row of ones times a matrix is faster than ReduceSum."""
+    for node in row_sums(module.graph):
+        build, (rows, columns) = Builder(node), node.args[0].meta["val"].shape
+        sums = build(aten.mm.default, build(aten.ones.default, [1, rows]), node.args[0])
+        node.target, node.args = aten.reshape.default, (sums, [columns])
+
+
+def _flatten_heads(module: fx.GraphModule) -> None:
+    """In 2D, a lone float convolution is reordered into blocks and back, which doubles its time."""
+    for conv in module.graph.find_nodes(op="call_function", target=aten.conv2d.default):
+        x, weight, *bias = conv.args
+        is_lone = x.target is DEQUANTIZE and weight.op == "get_attr" and len(bias) < 2
+        is_flattened = all(user.target is aten.reshape.default for user in conv.users)
+        if is_lone and is_flattened and weight.meta["val"].shape[2:] == (1, 1):
+            flat = (
+                Builder(conv).reshape(each, *each.meta["val"].shape[:2], -1) for each in (x, weight)
+            )
+            conv.target, conv.args = aten.conv1d.default, (*flat, *bias)
 
 
 def _make_unsigned(module: fx.GraphModule) -> fx.GraphModule:

@@ -1,5 +1,7 @@
 import copy
+import os
 from pathlib import Path
+from unittest import mock
 
 import litert_torch
 import numpy as np
@@ -13,13 +15,21 @@ from torch import Tensor, nn
 
 from edge.nets.network import Network, to_levels, to_signal
 from edge.targets.backend import Conventions, ExportConfig
-from edge.targets.int8_graph import MOVES, aten, carry_int8, split_dequantizes, trace
+from edge.targets.int8_graph import (
+    MOVES,
+    aten,
+    carry_int8,
+    split_dequantizes,
+    trace,
+)
 from edge.targets.lower import Pictures
+from edge.targets.packing import HAS_STRIPS, XNNPACK, pack_convolutions
+from edge.targets.shuffles import shuffle_by_rows
 
 
 def conventions(config: ExportConfig) -> Conventions:
     # The GPU accelerator cannot dequantize weights by channel.
-    return Conventions("rounded" if config.activations == "int8" else "float", channels_last=True)
+    return Conventions("rounded" if config.activations == "int8" else "float")
 
 
 def export_pictures(
@@ -47,8 +57,10 @@ def export_pictures(
 def export_tensors(
     module: nn.Module, examples: tuple[Tensor, ...], config: ExportConfig, path: Path
 ) -> None:
+    graph = shuffle_by_rows(trace(module, examples), "slices" if config.on_gpu else "transpose")
+    graph = pack_convolutions(graph, XNNPACK)
     # Transposes cancel only where nothing is put between them.
-    graph = carry_int8(trace(module, examples), wrapped=MOVES - {aten.permute.default})
+    graph = carry_int8(graph, wrapped=MOVES - {aten.permute.default})
     for node in graph.graph.find_nodes(op="call_function", target=aten.embedding.default):
         # An EMBEDDING_LOOKUP would give floats, and older runtimes ignore its zero point.
         node.target, node.args = torch.ops.tfl.gather.default, (*node.args[:2], 0)
@@ -56,22 +68,41 @@ def export_tensors(
     split_dequantizes(graph)
     # Without a quantizer named, the converter silently keeps a float model.
     quantizer = PT2EQuantizer().set_global(get_symmetric_quantization_config(is_per_channel=True))
-    converted = litert_torch.convert(graph, examples, quant_config=QuantConfig(quantizer))
+    # Between strips, the default would turn each residual add channels first and back.
+    layout = {"LAYOUT_OPTIMIZE_PARTITIONER": "GREEDY"} if HAS_STRIPS in graph.meta else {}
+    with mock.patch.dict(os.environ, layout):
+        converted = litert_torch.convert(graph, examples, quant_config=QuantConfig(quantizer))
     converted.export(str(path))
 
 
 def _make_io_uint8(model: schema.ModelT) -> None:
-    """The converter gives an int8 input and output. A QUANTIZE shifts each to a camera's bytes."""
+    """The converter gives an int8 input and output, and a camera has unsigned bytes.
+
+    XNNPACK refuses one QUANTIZE between the two, and the built-in kernel is 15 times slower. It
+    takes the way through float, and fuses its two ops.
+    """
     graph, signature = model.subgraphs[0], model.signatureDefs[0]
-    code, picture = _add_code(model, schema.BuiltinOperator.QUANTIZE, 1), len(graph.tensors)
-    restored = picture + 1
-    for signed in (graph.inputs[0], graph.outputs[0]):
-        unsigned = copy.deepcopy(graph.tensors[signed])
-        unsigned.type = schema.TensorType.UINT8
-        unsigned.quantization.zeroPoint = [128]
-        graph.tensors.append(unsigned)
-    graph.operators.insert(0, schema.OperatorT(code, [picture], graph.inputs))
-    graph.operators.append(schema.OperatorT(code, graph.outputs, [restored]))
+    dequantize = _add_code(model, schema.BuiltinOperator.DEQUANTIZE, 2)
+    quantize = _add_code(model, schema.BuiltinOperator.QUANTIZE, 1)
+
+    def add_tensor(like: int, kind: int) -> int:
+        tensor = copy.deepcopy(graph.tensors[like])
+        tensor.type, tensor.quantization.zeroPoint = kind, [128]
+        if kind == schema.TensorType.FLOAT32:
+            tensor.quantization = None
+        graph.tensors.append(tensor)
+        return len(graph.tensors) - 1
+
+    def conversion(source: int, result: int) -> list[schema.OperatorT]:
+        floats = add_tensor(source, schema.TensorType.FLOAT32)
+        return [
+            schema.OperatorT(dequantize, [source], [floats]),
+            schema.OperatorT(quantize, [floats], [result]),
+        ]
+
+    first, last = graph.inputs[0], graph.outputs[0]
+    picture, restored = (add_tensor(end, schema.TensorType.UINT8) for end in (first, last))
+    graph.operators = [*conversion(picture, first), *graph.operators, *conversion(last, restored)]
     graph.inputs, graph.outputs = [picture], [restored]
     signature.inputs[0].tensorIndex, signature.outputs[0].tensorIndex = picture, restored
 
