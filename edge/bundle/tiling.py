@@ -4,8 +4,10 @@ import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edge.core.pixels import Pixels, Restore
 
@@ -13,10 +15,10 @@ WIDE_OVERLAP = 64
 
 
 def overlap_for(height: int, width: int, wanted: int) -> int:
-    """A large tile can afford more, which broad moiré needs."""
+    """A large tile can afford more, which broad moiré needs, and a shallow network does not."""
     side = min(height, width)
     sixteenth = side // 128 * 8  # rounded down, or each step would lose a whole alignment more
-    return min(max(wanted, min(sixteenth, WIDE_OVERLAP)), side // 4)
+    return min(max(wanted, min(sixteenth, WIDE_OVERLAP, 2 * wanted)), side // 4)
 
 
 @dataclass(frozen=True)
@@ -39,30 +41,40 @@ def restore_tiled(
 ) -> Pixels:
     """Works a row of tiles at a time, to bound memory. `map_tiles` may run them in parallel."""
     height, width = picture.shape[:2]
-    scale, overlap = tiling.scale, tiling.overlap * tiling.scale
     rows, columns = _spans(height, tiling.height, tiling), _spans(width, tiling.width, tiling)
-    right = columns[-1][0] + tiling.width
-    result = np.empty((height * scale, width * scale, 3), np.uint8)
-    restored = np.empty((tiling.height * scale, right * scale, 3), np.uint8)
-    line_of = np.pad(np.arange(height), (0, rows[-1][0] + tiling.height - height), "reflect")
+    result = np.empty((height * tiling.scale, width * tiling.scale, 3), np.uint8)
+    lines = result.reshape(len(result), -1)  # numpy is slow over runs of three
+    across = [_Seam.of(*span, tiling, 3) for span in columns]
 
     def start(top: int) -> Iterable[Pixels]:
-        bottom = top + tiling.height
-        band = picture[top:bottom] if bottom <= height else picture[line_of[top:bottom]]
-        if right > width:
-            band = np.pad(band, ((0, 0), (0, right - width), (0, 0)), "reflect")
-        return map_tiles(restore, [band[:, left : left + tiling.width] for left, _ in columns])
+        return map_tiles(restore, [_tile(picture, top, left, tiling) for left, _ in columns])
 
     upcoming = start(0)
-    for (top, down), following in zip(rows, [*rows[1:], None], strict=True):
+    for span, following in zip(rows, [*rows[1:], None], strict=True):
         # The next row is begun first, so that no thread waits while this one is blended.
         pieces, upcoming = upcoming, start(following[0]) if following else ()
-        for (left, across), piece in zip(columns, pieces, strict=True):
-            canvas = restored[:, left * scale :][:, : piece.shape[1]]
-            _lay(canvas.swapaxes(0, 1), piece.swapaxes(0, 1), across * scale, overlap)
-        canvas = result[top * scale :][: len(restored)]
-        _lay(canvas, restored[: len(canvas), : width * scale], down * scale, overlap)
+        down = _Seam.of(*span, tiling, 1)
+        band = lines[down.origin :][: tiling.height * tiling.scale]
+        # Only the rows that fade in wait for their turn. The rest go straight to their place.
+        fading = np.empty_like(band[down.start : down.stop])
+        for seam, piece in zip(across, pieces, strict=True):
+            flat = piece.reshape(len(piece), -1)[: len(band)]
+            seam.lay(fading, flat[down.start : down.stop])
+            seam.lay(band[down.stop :], flat[down.stop :])
+        _blend(band[down.start : down.stop], fading, down.ramp[: len(fading), None])
     return result
+
+
+def _tile(picture: Pixels, top: int, left: int, tiling: Tiling) -> Pixels:
+    """Past the picture's edge it is reflected."""
+    for axis, (start, side) in enumerate(((top, tiling.height), (left, tiling.width))):
+        length = picture.shape[axis]
+        if start + side <= length:
+            picture = picture[:, start : start + side] if axis else picture[start : start + side]
+        else:
+            lines = np.pad(np.arange(length), (0, start + side - length), "reflect")[start:]
+            picture = picture.take(lines, axis)
+    return picture
 
 
 def _spans(length: int, tile: int, tiling: Tiling) -> list[tuple[int, int]]:
@@ -77,14 +89,34 @@ def _spans(length: int, tile: int, tiling: Tiling) -> list[tuple[int, int]]:
     return [(0, 0), *((start, before + tile - start) for before, start in pairwise(starts))]
 
 
-def _lay(canvas: Pixels, piece: Pixels, shared: int, overlap: int) -> None:
-    """Put `piece` over `canvas`, fading in along the first axis with a cosine ramp.
+class _Seam(NamedTuple):
+    """Where a tile fades in over the one before it, along one axis of the result."""
 
-    Where they share more than the overlap, the ramp is in the middle, far from both edges.
-    """
-    start = max(shared - overlap, 0) // 2
-    stop = start + min(shared, overlap)
-    ramp = (1 - np.cos(np.linspace(0, np.pi, stop - start, dtype=np.float32))) / 2
-    under = canvas[start:stop].astype(np.float32)
-    canvas[start:stop] = np.rint(under + (piece[start:stop] - under) * ramp[:, None, None])
-    canvas[stop:] = piece[stop:]
+    origin: int  # of the tile. The others count from it
+    start: int
+    stop: int
+    ramp: NDArray[np.float32]
+
+    @classmethod
+    def of(cls, origin: int, shared: int, tiling: Tiling, channels: int) -> "_Seam":
+        """Where they share more than the overlap, the cosine ramp is in the middle of that."""
+        shared, overlap = shared * tiling.scale, tiling.overlap * tiling.scale
+        start, length = max(shared - overlap, 0) // 2, min(shared, overlap)
+        ramp = (1 - np.cos(np.linspace(0, np.pi, length, dtype=np.float32))) / 2
+        origin, start, length = (channels * each for each in (origin * tiling.scale, start, length))
+        return cls(origin, start, start + length, ramp.repeat(channels))
+
+    def lay(self, lines: Pixels, piece: Pixels) -> None:
+        """Along flat rows, and no further than they reach."""
+        canvas = lines[:, self.origin :][:, : piece.shape[1]]
+        piece, fading = piece[:, : canvas.shape[1]], np.s_[:, self.start : self.stop]
+        _blend(canvas[fading], piece[fading], self.ramp[: canvas.shape[1] - self.start])
+        canvas[:, self.stop :] = piece[:, self.stop :]
+
+
+def _blend(canvas: Pixels, piece: Pixels, ramp: NDArray[np.float32]) -> None:
+    under = canvas.astype(np.float32)
+    mixed = piece - under
+    mixed *= ramp
+    mixed += under
+    canvas[:] = np.rint(mixed, out=mixed)
