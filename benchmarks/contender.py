@@ -9,8 +9,8 @@ from edge.targets import TARGETS
 @dataclass(frozen=True)
 class Contender:
     runtime: str
-    model: str  # a tier, or "NAFNet-32"
-    variant: str = "shipped"  # or stock, float, no sampling, or another lowering
+    model: str  # a tier, "NAFNet-32", or one of baselines.py
+    variant: str = "shipped"  # or stock, stock int8, float, no sampling, or another lowering
     width: int = 256
     height: int = 256
 
@@ -20,6 +20,6 @@ class Contender:
 
     @property
     def input(self) -> tuple[tuple[int, ...], str]:
-        if self.variant == "stock":
+        if self.variant.startswith("stock"):
             return (1, 3, self.height, self.width), "float32"
         return (1, self.height, self.width, 3), "float32" if self.variant == "float" else "uint8"

@@ -5,8 +5,11 @@ from pathlib import Path
 
 import torch
 from torch import Tensor, nn
+from torch.utils.flop_counter import FlopCounterMode
 
+from benchmarks.baselines import BASELINES
 from benchmarks.contender import Contender
+from benchmarks.own_models import STOCK
 from edge.core.console import logged_to
 from edge.nets.checkpoints import load_shipped
 from edge.nets.model import Model
@@ -26,8 +29,23 @@ def export(contender: Contender, folder: Path) -> None:
     with logged_to(path.with_name("export.log")):
         if contender.model == "NAFNet-32":
             _nafnet(contender, path)
+        elif contender.model in BASELINES:
+            torch.manual_seed(0)
+            net, sample = BASELINES[contender.model]().eval(), torch.rand(contender.input[0])
+            STOCK[contender.runtime](net, [sample], path)
         else:
             _tier(contender, path)
+
+
+def multiply_adds(models: list[str]) -> dict[str, int]:
+    """In their convolutions at 256x256, as defined and not as packed for a kernel."""
+    counts = {}
+    for name in models:
+        net = BASELINES[name]() if name in BASELINES else load_shipped(name).network()
+        with torch.no_grad(), FlopCounterMode(display=False) as counter:
+            net(torch.zeros(1, 3, 256, 256))
+        counts[name] = counter.get_total_flops() // 2
+    return counts
 
 
 def _nafnet(contender: Contender, path: Path) -> None:

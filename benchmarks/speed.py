@@ -15,19 +15,24 @@ from edge.core import cli
 from edge.core.console import progress
 
 RUNTIMES = {"tflite": "LiteRT", "executorch": "ExecuTorch", "onnx": "ONNX Runtime"}
-GOALS = {"high": 18, "mid": 30, "low": 50}
-LARGE_GOAL = 1.3
-BASELINE = ("NAFNet-32", "stock")
+TIMES = "\N{MULTIPLICATION SIGN}"
+GOALS = {
+    "high": {"tflite": 24, "executorch": 42, "onnx": 34},
+    "mid": {"tflite": 40, "executorch": 72, "onnx": 58},
+    "low": {"tflite": 64, "executorch": 110, "onnx": 88},
+}
+TWO_THREAD_GOAL, LARGE_GOAL, MOST_MEGABYTES = 1.5, 1.3, 250
+BASELINE, PEAK = ("NAFNet-32", "stock"), ("plain", "stock int8")
 AS_IS, AS_IS_GOALS = ("NAFNet-32", "as-is"), {"tflite": 1, "executorch": 2, "onnx": 1}
 LARGE = ("mid", "shipped", 1920, 1080)
-ENTRIES: list[tuple[Any, ...]] = [
-    BASELINE,
+STOCK_INT8, OTHER_FORMS = ("PReNet", "DnCNN"), ("float", "grid_sample", "gather_free")
+PROFILED: list[tuple[Any, ...]] = [*((tier,) for tier in GOALS), LARGE]
+ENTRIES = [BASELINE, PEAK, *((name, "stock int8") for name in STOCK_INT8), *PROFILED]
+DETAILS: list[tuple[Any, ...]] = [
     AS_IS,
-    *((tier, variant) for variant in ("shipped", "stock", "no sampling") for tier in GOALS),
-    *(("mid", variant) for variant in ("float", "grid_sample", "gather_free")),
-    LARGE,
+    *((tier, variant) for variant in ("stock", "no sampling") for tier in GOALS),
+    *(("mid", variant) for variant in OTHER_FORMS),
 ]
-PROFILED: list[tuple[Any, ...]] = [BASELINE, *((tier,) for tier in GOALS), LARGE]
 
 
 def _contenders(runtime: str, entries: list[tuple[Any, ...]]) -> list[Contender]:
@@ -40,63 +45,105 @@ def _export(contender: Contender, folder: Path) -> None:
     export(contender, folder)
 
 
+def _multiply_adds() -> dict[str, int]:
+    from benchmarks.exports import multiply_adds
+
+    return multiply_adds([PEAK[0], *GOALS])
+
+
 def _alone(function: Callable[..., Any], *arguments: object) -> Any:
     with ProcessPoolExecutor(1, get_context("spawn")) as process:
         return process.submit(function, *arguments).result()
 
 
-def measure(runtime: str, folder: Path) -> tuple[dict[str, str], list[str]]:
-    """One column of the table, and the goals that it misses."""
-    entries, profiled = _contenders(runtime, ENTRIES), _contenders(runtime, PROFILED)
-    one = _alone(timing.milliseconds, entries, folder, 1)
-    two = _alone(timing.milliseconds, profiled, folder, 2)
+class Column:
+    """One runtime's figures, and the goals that they miss."""
 
-    def ms(*entry: Any) -> float:
-        return one[Contender(runtime, *entry)]
+    def __init__(self, runtime: str, entries: list[tuple[Any, ...]], folder: Path) -> None:
+        self.runtime, self.folder = runtime, folder
+        self.rows: dict[str, str] = {}
+        self.missed: list[str] = []
+        self._times = _alone(timing.milliseconds, _contenders(runtime, entries), folder, 1)
 
-    def against_baseline(*entry: Any) -> str:
-        return f"{ms(*entry):.1f} ms ({ms(*BASELINE) / ms(*entry):.0f}\N{MULTIPLICATION SIGN})"
+    def ms(self, *entry: Any) -> float:
+        return self._times[Contender(self.runtime, *entry)]
 
-    column = {"NAFNet-32, stock converter": f"{ms(*BASELINE):.0f} ms"}
-    column["NAFNet-32, `--as-is`"] = (
-        f"{ms(*AS_IS):.0f} ms ({ms(*BASELINE) / ms(*AS_IS):.1f}\N{MULTIPLICATION SIGN})"
-    )
-    column |= {f"**{tier}**": against_baseline(tier) for tier in GOALS}
-    column |= {f"{tier}, stock converter": against_baseline(tier, "stock") for tier in GOALS}
-    for variant in ("float", "grid_sample", "gather_free"):
-        column[f"mid, {variant}"] = against_baseline("mid", variant)
-    for tier in GOALS:
-        spent = ms(tier) - ms(tier, "no sampling")
-        column[f"{tier}, time in sampling blocks"] = f"{spent:.1f} ms ({spent / ms(tier):.0%})"
-    per_pixel = ms(*LARGE) / (1920 * 1080) / (ms("mid") / 256**2)
-    column["mid at 1080p (time per pixel)"] = f"{ms(*LARGE):.0f} ms ({per_pixel:.2f})"
-    for contender in profiled:
-        name = contender.model + (" at 1080p" if contender.width > 256 else "")
-        memory = _alone(timing.added_megabytes, contender, folder)
-        column[f"{name}: two threads; peak memory"] = f"{two[contender]:.1f} ms; {memory:.0f} MB"
+    def add_time(self, row: str, *entry: Any) -> float:
+        speedup = self.ms(*BASELINE) / self.ms(*entry)
+        self.rows[row] = f"{self.ms(*entry):.1f} ms ({speedup:.{int(speedup < 10)}f}{TIMES})"
+        return speedup
 
-    missed = [f"{tier} speed" for tier, goal in GOALS.items() if ms(*BASELINE) / ms(tier) < goal]
-    missed += ["--as-is speed"] * (ms(*BASELINE) / ms(*AS_IS) < AS_IS_GOALS[runtime])
-    missed += ["time per pixel at 1080p"] * (per_pixel > LARGE_GOAL)
-    missed += ["int8 faster than float"] * (ms("mid") >= ms("mid", "float"))
-    return column, [f"{goal} in {RUNTIMES[runtime]}" for goal in missed]
+    def require(self, goal: str, is_met: bool) -> None:
+        self.missed += [f"{goal} in {RUNTIMES[self.runtime]}"] * (not is_met)
+
+    def add_speed(self, multiply_adds: dict[str, int]) -> None:
+        self.rows["NAFNet-32, stock fp32"] = f"{self.ms(*BASELINE):.0f} ms"
+        for name in STOCK_INT8:
+            self.add_time(f"{name}'s size, stock int8", name, "stock int8")
+        for tier, goals in GOALS.items():
+            self.require(f"{tier} speed", self.add_time(f"**{tier}**", tier) >= goals[self.runtime])
+        per_pixel = self.ms(*LARGE) / (1920 * 1080) / (self.ms("mid") / 256**2)
+        self.rows["mid at 1080p (time per pixel)"] = f"{self.ms(*LARGE):.0f} ms ({per_pixel:.2f})"
+        self.require("time per pixel at 1080p", per_pixel <= LARGE_GOAL)
+        peak = multiply_adds[PEAK[0]] / self.ms(*PEAK)
+        self.rows["Peak: plain int8 convolutions"] = f"{peak / 1e6:.0f} GMAC/s"
+        for tier in GOALS:
+            share = multiply_adds[tier] / self.ms(tier) / peak
+            self.rows[f"{tier}, share of the peak"] = f"{share:.0%}"
+
+    def add_threads_and_memory(self) -> None:
+        contenders = _contenders(self.runtime, PROFILED)
+        names = [*GOALS, "mid at 1080p"]
+        two = _alone(timing.milliseconds, contenders, self.folder, 2)
+        for name, each in zip(names, contenders, strict=True):
+            gain = self._times[each] / two[each]
+            self.rows[f"{name}, two threads"] = f"{two[each]:.1f} ms ({gain:.2f}{TIMES})"
+            self.require(f"{name} on two threads", gain >= TWO_THREAD_GOAL)
+        for name, each in zip(names, contenders, strict=True):
+            megabytes = _alone(timing.added_megabytes, each, self.folder)
+            self.rows[f"{name}, peak memory"] = f"{megabytes:.0f} MB"
+            self.require(f"{name}'s memory", megabytes < MOST_MEGABYTES)
+
+    def add_details(self) -> None:
+        speedup = self.add_time("NAFNet-32, `--as-is`", *AS_IS)
+        self.require("--as-is speed", speedup >= AS_IS_GOALS[self.runtime])
+        for tier in GOALS:
+            self.add_time(f"{tier}, stock fp32", tier, "stock")
+        for variant in OTHER_FORMS:
+            self.add_time(f"mid, {variant}", "mid", variant)
+        self.require("int8 faster than float", self.ms("mid") < self.ms("mid", "float"))
+        for tier in GOALS:
+            spent = self.ms(tier) - self.ms(tier, "no sampling")
+            share = spent / self.ms(tier)
+            self.rows[f"{tier}, time in sampling blocks"] = f"{spent:.1f} ms ({share:.0%})"
 
 
 def command(
     out: Annotated[Path, Option(help="Where the exported files go.")] = Path("build/benchmark"),
     reuse: Annotated[bool, Option(help="Time the files that are already there.")] = False,
+    details: Annotated[
+        bool, Option(help="Also time the tiers in other forms, and NAFNet-32 as it is.")
+    ] = False,
 ) -> None:
     """Time the shipped tiers beside NAFNet-32, and print a Markdown table."""
-    contenders = [each for runtime in RUNTIMES for each in _contenders(runtime, ENTRIES)]
+    entries = ENTRIES + DETAILS * details
+    contenders = [each for runtime in RUNTIMES for each in _contenders(runtime, entries)]
     with ProcessPoolExecutor(2, get_context("spawn")) as pool:
         wanted = [each for each in contenders if not (reuse and each.path(out).exists())]
         for job in progress([pool.submit(_export, each, out) for each in wanted], "Exporting"):
             job.result()
-    measured = [measure(runtime, out) for runtime in progress(list(RUNTIMES), "Timing")]
+        multiply_adds = pool.submit(_multiply_adds).result()
+    columns = []
+    for runtime in progress(list(RUNTIMES), "Timing"):
+        columns.append(column := Column(runtime, entries, out))
+        column.add_speed(multiply_adds)
+        column.add_threads_and_memory()
+        if details:
+            column.add_details()
     print("| |", " | ".join(RUNTIMES.values()), "|\n|---" + "|---:" * len(RUNTIMES) + "|")
-    for row in measured[0][0]:
-        print(f"| {row} |", " | ".join(column[row] for column, _ in measured), "|")
-    if missed := [goal for _, goals in measured for goal in goals]:
+    for row in columns[0].rows:
+        print(f"| {row} |", " | ".join(column.rows[row] for column in columns), "|")
+    if missed := [goal for column in columns for goal in column.missed]:
         sys.exit("Missed: " + "; ".join(missed))
 
 
