@@ -22,15 +22,19 @@ def reduce(picture: Pixels, factors: Factors) -> Pixels:
     """The rounded mean of each cell. The last row and column of cells may be smaller."""
     if factors == (1, 1):
         return picture
-    rows, columns = factors
+    step = (2 * STRIP_BYTES // (6 * picture.shape[1]) + 1) * factors[0]
+    tops = range(0, len(picture), step)
+    return np.concatenate([_reduce_strip(picture[top : top + step], *factors) for top in tops])
+
+
+def _reduce_strip(picture: Pixels, rows: int, columns: int) -> Pixels:
     height, width = picture.shape[:2]
     kind = np.uint16 if rows * columns <= 256 else np.uint32
     sums = _run_sums(picture, rows, np.uint16 if rows <= 256 else np.uint32)
     if columns > 8:
         sums = np.add.reduceat(sums, np.arange(0, width, columns), 1, kind)
-    else:  # numpy is slow over short runs, so the columns are turned into rows
-        sums = _run_sums(_turned(sums), columns, kind)
-        sums = _turned(sums)
+    else:
+        sums = _short_run_sums(sums.astype(kind, order="C", copy=False), columns)
     down, across = (
         np.minimum(side - np.arange(0, side, run), run).astype(kind)
         for side, run in ((height, rows), (width, columns))
@@ -48,10 +52,12 @@ def _run_sums(values: NDArray[Any], run: int, kind: type[np.unsignedinteger[Any]
     return sums
 
 
-def _turned(values: NDArray[Any]) -> NDArray[Any]:
-    """Transposed a whole pixel at a time."""
-    pixels = np.ascontiguousarray(values).view(f"V{3 * values.itemsize}")[..., 0]
-    return np.ascontiguousarray(pixels.T)[..., None].view(values.dtype)
+def _short_run_sums(values: NDArray[Any], run: int) -> NDArray[Any]:
+    """Along the rows. numpy is slow over short runs, so a run is summed from every pixel."""
+    sums = values.copy()
+    for offset in range(1, run):
+        sums[:, :-offset] += values[:, offset:]
+    return sums.view(f"V{3 * sums.itemsize}")[:, ::run].copy().view(sums.dtype)
 
 
 def enlarged(
