@@ -74,8 +74,8 @@ def enlarged(
         part = cells[first : first + step + 1]
         pixels = part.view("V6")  # numpy is slow over runs of three
         pairs = np.concatenate([pixels[:, :-1], pixels[:, 1:]], 2).view(np.int16).reshape(-1, 6)
-        lines = (pairs.astype(np.float32) @ mix).reshape(len(part), -1)  # which is exact
-        lines = lines[:, 3 * left : 3 * (left + width)].astype(np.int16)
+        mixed = (pairs.astype(np.float32) @ mix).reshape(len(part), -1)  # which is exact
+        lines = mixed[:, 3 * left : 3 * (left + width)].astype(np.int16)
         lines += HALF
         lines >>= WEIGHT_BITS
         starts, slopes = (

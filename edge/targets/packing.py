@@ -157,7 +157,7 @@ def _pack_weights(module: fx.GraphModule, conv: Any, geometry: Geometry, packing
 
 def _pack_input(conv: Any, geometry: Geometry, packing: Packing, strips: int) -> None:
     step = packing.written * geometry.stride[1] // packing.read
-    x, weight, bias = (*conv.args, None)[:3]
+    x, (weight, bias) = conv.args[0], (*conv.args, None)[1:3]
     stride = [geometry.stride[0], step]
     if packing.read == strips == 1:
         conv.args = (x, weight, bias, stride, list(geometry.padding))

@@ -20,17 +20,17 @@ from torch.export import ExportedProgram
 from edge.targets.executorch.subgraph import Subgraph
 
 
-class _QuantizeToBytes(stock.QuantizedPerTensorConfig):  # type: ignore[misc]
+class _QuantizeToBytes(stock.QuantizedPerTensorConfig):
     def check_constraints(self, node: fx.Node, ep: ExportedProgram) -> bool:
         return node.args[-1] == torch.uint8 or bool(super().check_constraints(node, ep))
 
 
-class _DequantizeBytes(stock.DeQuantizedPerTensorConfig):  # type: ignore[misc]
+class _DequantizeBytes(stock.DeQuantizedPerTensorConfig):
     def check_constraints(self, node: fx.Node, ep: ExportedProgram) -> bool:
         return node.args[-1] == torch.uint8 or bool(super().check_constraints(node, ep))
 
 
-class _PadInt8(stock.ConstantPadConfig):  # type: ignore[misc]
+class _PadInt8(stock.ConstantPadConfig):
     def supported_precision_types(self) -> list[ConfigPrecisionType]:
         return [ConfigPrecisionType.FP32, ConfigPrecisionType.STATIC_QUANT]
 

@@ -65,7 +65,8 @@ class Subgraph:
                 waiting.extendleft(self._transpose_later(op, moves))
             if not isinstance(op, MOVES) or node.output_min_max:
                 continue
-            if not is_copy and type(before := moves.get(op.input_id)) is type(op):
+            before: Any = moves.get(op.input_id)
+            if not is_copy and type(before) is type(op):
                 op.input_id = before.input_id
                 if isinstance(op, schema.XNNStaticTranspose):
                     op.perm = [before.perm[axis] for axis in op.perm]
@@ -77,7 +78,7 @@ class Subgraph:
 
     def _transpose_later(self, op: Any, moves: dict[int, Any]) -> list[schema.XNode]:
         """Where both operands were turned channels first, only the result is."""
-        turns = [moves.get(each) for each in (op.input1_id, op.input2_id)]
+        turns: list[Any] = [moves.get(each) for each in (op.input1_id, op.input2_id)]
         if any(getattr(turn, "perm", None) != TO_CHANNELS_FIRST for turn in turns):
             return []
         result, (op.input1_id, op.input2_id) = op.output_id, (turn.input_id for turn in turns)
