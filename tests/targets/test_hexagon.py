@@ -8,6 +8,7 @@ import onnx.parser
 import pytest
 import torch
 from torch import nn
+from torch.nn import functional as F
 
 import edge
 from benchmarks.npu import SHIPPED, emulated
@@ -20,6 +21,8 @@ from edge.nets.reference import reference
 from edge.packaging.make import ExportJob, make_bundle
 from edge.profile import profile
 from edge.targets import TARGETS
+from edge.targets.int8_graph import DEQUANTIZE, QUANTIZE
+from edge.targets.onnx import export
 from edge.targets.onnx.hexagon import emulator
 from edge.verify.npu_checks import check_emulated
 from edge.verify.samples import sample_pairs
@@ -134,6 +137,46 @@ def test_a_network_from_outside_is_one_partition(kind, accelerator, activations,
     assert_whole_on_the_npu(manifest)
     precisions = {row.precision for row in manifest.placement if "Conv2d" in row.op}
     assert activations.replace("float", "float16") in precisions
+
+
+class Step(nn.Module):
+    """An 8-bit picture through one function of its levels."""
+
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+
+    def forward(self, picture):
+        levels = 1.0, 0, 0, 255, torch.uint8
+        x = DEQUANTIZE(picture, *levels).permute(0, 3, 1, 2)
+        return QUANTIZE(self.function(x).permute(0, 2, 3, 1), *levels)
+
+
+def nearly_shut_gate(x):
+    return torch.sigmoid(x / 64 - 9) * 30_000
+
+
+def appended_channels(x):
+    enlarged = F.pixel_shuffle(F.conv2d(x, torch.full((64, 3, 2, 2), 1 / 12), stride=2), 2)
+    padded = F.pad(enlarged, (0, 0, 0, 0, 0, 16))
+    return F.conv2d(padded.abs(), torch.full((3, 32, 1, 1), 1 / 32))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("function", [nearly_shut_gate, appended_channels])
+def test_each_workaround_is_right_and_still_needed(function, generations, tmp_path, monkeypatch):
+    picture = torch.randint(256, (1, 24, 36, 3), generator=torch.Generator().manual_seed(0)).byte()
+    step, path = Step(function).eval(), tmp_path / "model.onnx"
+
+    def error():
+        config = ONNX.configs["npu"]
+        export.export_tensors(step, (picture,), config, path, input_names=["picture"])
+        (got,) = generations[1].run(path, picture.numpy()).outputs
+        return mean_square(got, step(picture)[0].numpy()) ** 0.5
+
+    assert error() < 1
+    monkeypatch.setattr(export, "avoid_faults", lambda module: module)
+    assert error() > 3
 
 
 class Hyperbolic(nn.Module):

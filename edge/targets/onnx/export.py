@@ -23,6 +23,7 @@ from edge.targets.int8_graph import (
 )
 from edge.targets.lower import Pictures
 from edge.targets.onnx.hexagon.qdq import quantize_each_op
+from edge.targets.onnx.hexagon.workarounds import avoid_faults
 from edge.targets.packing import MLAS, pack_convolutions
 from edge.targets.shuffles import shuffle_by_rows
 
@@ -51,7 +52,7 @@ def export_tensors(
 ) -> None:
     graph = trace(module, examples)
     if config.on_npu:
-        graph = quantize_each_op(_make_unsigned(graph))
+        graph = quantize_each_op(avoid_faults(_make_unsigned(graph)))
     else:
         graph = carry_int8(_rectify_integers(_make_unsigned(_suit_cpu_kernels(graph))), bare=MOVES)
     program = torch.onnx.export(
