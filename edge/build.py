@@ -226,6 +226,8 @@ def _make(request: "BuildRequest", stopwatch: "Stopwatch | None") -> list[Path]:
                 size, count = entry.model.bytes / 1000, len(entry.checks)
                 say(f"  {name}: {size:.0f} kB, {count} checks passed.")
             say(f"  {_quality(manifest)}, by {manifest.scores[0].source}.")
+            if emulators := target.emulators(target.configs[request.accelerator]):
+                say(f"  Emulated as one partition on {' and '.join(e.name for e in emulators)}.")
             for place in manifest.not_run[1:]:
                 say(f"  Not run on: {place}")
             for warning in manifest.warnings:

@@ -7,6 +7,7 @@ import onnx
 import onnx.parser
 import pytest
 import torch
+from PIL import Image
 from torch import nn
 from torch.nn import functional as F
 
@@ -14,6 +15,7 @@ import edge
 from benchmarks.npu import SHIPPED, emulated
 from edge.build import build
 from edge.bundle.manifest import Manifest
+from edge.bundle.passes import Passes
 from edge.bundle.sessions import on_pixels
 from edge.core.errors import CheckFailed
 from edge.core.quality import mean_square
@@ -25,6 +27,7 @@ from edge.targets.int8_graph import DEQUANTIZE, QUANTIZE
 from edge.targets.onnx import export
 from edge.targets.onnx.hexagon import emulator
 from edge.verify.npu_checks import check_emulated
+from edge.verify.picture_checks import RESIDUAL_LIMIT, residual_error
 from edge.verify.samples import sample_pairs
 from tests.outside_nets import made
 from tests.support import tiny_checkpoint
@@ -87,7 +90,7 @@ def test_without_the_extra_the_file_is_built_and_nothing_is_claimed(tmp_path, mo
 
 
 @pytest.mark.slow
-def test_every_file_of_a_bundle_is_one_partition(generations, tmp_path):
+def test_every_file_of_a_bundle_is_one_partition_and_passes_the_self_test(generations, tmp_path):
     (bundle,) = build("low", profile="android-snapdragon", size="256x256", out=tmp_path)
     manifest = Manifest.read(bundle)
     assert (bundle.name, len(manifest.entries), manifest.not_run) == (
@@ -98,6 +101,17 @@ def test_every_file_of_a_bundle_is_one_partition(generations, tmp_path):
     for entry in manifest.entries.values():
         assert_whole_on_the_npu(entry)
         assert any("not in int8 on NPU" in check.name for check in entry.checks)
+
+    # Or an app would leave an NPU that is right.
+    given, expected = (
+        np.asarray(Image.open(bundle / f"self-test/{name}.png")) for name in ("input", "expected")
+    )
+    models = {
+        entry.role: lambda picture, path=path: generations[1].run(path, [picture]).outputs[0]
+        for path, entry in manifest.model_files(bundle).items()
+    }
+    restored = Passes(models, manifest.tiling, manifest.rules)(given)
+    assert residual_error([given], [expected], [restored]) <= RESIDUAL_LIMIT
 
     import onnxruntime_qnn
 
@@ -111,7 +125,7 @@ def test_every_file_of_a_bundle_is_one_partition(generations, tmp_path):
 def test_each_shipped_model_is_right_on_a_wide_picture(name, generations, tmp_path):
     checks = emulated(name, "npu", "1920x24", tmp_path)
     assert [check.value for check in checks[::2]] == [1, 1]
-    assert all(0 <= check.value <= 0.15 for check in checks[1::2])
+    assert all(0 <= check.value <= RESIDUAL_LIMIT for check in checks[1::2])
 
 
 @pytest.mark.slow
