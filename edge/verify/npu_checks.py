@@ -18,6 +18,10 @@ NOT_COMPILED = (
     "Qualcomm's compiler and emulator: the file was not compiled for the NPU. "
     "On x86-64 Linux, install the qnn extra and build again."
 )
+WHY_IT_DIFFERS = (
+    "The file is right on the CPU, but the NPU rounds otherwise and computes floats in fp16. "
+    "For an int8 model, try --accelerator npu16."
+)
 
 
 def check_emulated(
@@ -35,23 +39,22 @@ def check_emulated(
         chosen = list(islice(order, count))
         given, before, after = ([each[at] for at in chosen] for each in (inputs, baselines, wanted))
         results.append(result := emulator.run(path, given))
-        checks += [
-            Check(
-                name=f"Partitions on {emulator.name}, with no fallback to the CPU",
-                value=result.partitions,
-                unit="partitions",
-                limit=1,
-                source="Qualcomm's compiler",
-            ),
-            Check(
-                name=f"Error in the residual on {emulator.name}",
-                value=residual_error(before, after, result.outputs),
-                unit="of its size",
-                limit=RESIDUAL_LIMIT,
-                source=f"Qualcomm's emulator on this host, on {count} of the check pictures",
-            ),
-        ]
-    return list(map(enforce, checks)), results
+        whole = Check(
+            name=f"Partitions on {emulator.name}, with no fallback to the CPU",
+            value=result.partitions,
+            unit="partitions",
+            limit=1,
+            source="Qualcomm's compiler",
+        )
+        right = Check(
+            name=f"Error in the residual on {emulator.name}",
+            value=residual_error(before, after, result.outputs),
+            unit="of its size",
+            limit=RESIDUAL_LIMIT,
+            source=f"Qualcomm's emulator on this host, on {count} of the check pictures",
+        )
+        checks += [enforce(whole), enforce(right, WHY_IT_DIFFERS)]
+    return checks, results
 
 
 def _typical_first(baselines: list[Pixels], wanted: list[Pixels]) -> list[int]:
