@@ -17,16 +17,23 @@ ENVIRONMENT = Path(__file__).parents[1] / ".venv-kotlin"
 WARM_UP_RUNS = 4
 
 
-def command(bundle: Annotated[Path, Argument(help="A bundle for Android.")]) -> None:
+def command(bundles: Annotated[list[Path], Argument(help="Bundles for Android.")]) -> None:
     """Print CPU times on one thread. Needs `make .venv-kotlin/ready`."""
-    models = TimedModels(open_passes(bundle, Manifest.read(bundle), 1)[0].models)
     with tempfile.TemporaryDirectory() as folder:
-        shutil.copytree(bundle / "app", Path(folder, "app"))
-        with running(ENVIRONMENT, compile_kotlin(ENVIRONMENT, Path(folder))) as jvm:
-            kotlin = KotlinRestorer(
-                jvm, Path(folder), lambda role, given, _: models.run(role, given)
-            )
-            print_shares(models, lambda frame: kotlin.restore(frame)["own_ms"], WARM_UP_RUNS)
+        jar = compile_kotlin(ENVIRONMENT, Path(folder))
+        for number, bundle in enumerate(bundles):
+            print(f"\n{bundle}\n")
+            measure(shutil.copytree(bundle, Path(folder, str(number))), jar)
+
+
+def measure(bundle: Path, jar: Path) -> None:
+    models = TimedModels(open_passes(bundle, Manifest.read(bundle), 1)[0].models)
+    with running(ENVIRONMENT, jar) as jvm:
+        kotlin = KotlinRestorer(jvm, bundle, lambda role, given, _: models.run(role, given))
+        kotlin.ask("stream")
+        print_shares(
+            models, lambda frame, **how: kotlin.restore(frame, **how)["own_ms"], WARM_UP_RUNS
+        )
 
 
 if __name__ == "__main__":

@@ -34,10 +34,13 @@ def command(
         with started(program, folder) as swift:
             swift.models = {role: partial(models.run, role) for role in passes.models}
             swift.ask("open")
+            swift.ask("stream")
             print_shares(
-                models, lambda frame: swift.restore(frame, given="frame")["ownMs"], WARM_UP_RUNS
+                models,
+                lambda frame, **how: swift.restore(frame, given="frame", **how)["ownMs"],
+                WARM_UP_RUNS,
             )
-            if debug:
+            if debug or "detector" not in passes.models:
                 return
             models.answers = EVERY_PASS
             swift.models["tile"] = lambda tile: tile  # the models' memory is not in this process

@@ -9,12 +9,15 @@ import subprocess
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+import skimage.data
 
 from edge.bundle.passes import Passes
+from edge.bundle.stream.frames import Stream
 from edge.bundle.tiling import Tiling
 from edge.core.rules import Rules, Trigger
 from edge.core.signature import DETECTOR, OVERVIEW
 from edge.packaging.self_test import banded_photo
+from tests.clips import lit, panning
 
 RULES = Rules(
     least_gain=3,
@@ -103,6 +106,49 @@ CASES = {
     "overview alone": (FLICKER, banded_photo(1031, 197)),
     "overview alone, on its side": (FLICKER, banded_photo(1031, 197).swapaxes(0, 1).copy()),
 }
+
+
+def shots():
+    """Clips that reach every branch of a stream, for an overview that fires on any bands."""
+    other = skimage.data.astronaut()[100:] // 5 * 4
+    coloured = np.linspace(0.04, 0.16, 256)[:, None] * [0.6, 1, 1.4]
+    lamp, slow = panning(12, (3, 5)), panning(16, (1, 2), (150, 200), other)
+    return [
+        lit(lamp[:9], 89, 2.09, coloured) + lamp[9:],
+        lit(panning(5, (2, 9), photo=other), 13, np.pi),
+        [frame.swapaxes(0, 1).copy() for frame in lit(slow, 40, 0.4)],
+        lit(panning(6, (0, 3), (120, 70)), 20, 0),
+        lit(panning(12, (0, 1), (110, 90), other), 30, 0.05),
+        lit(panning(2, (1, 1), (100, 20)), 20, 1),
+        panning(2, size=(9, 5)),
+    ]
+
+
+def assert_streams_as_python_does(passes, restore, reset):
+    """`restore` is given each frame in turn."""
+    stream, clips, differing = Stream(passes, lambda _, restored: restored), shots(), 0
+    for frame in (frame for clip in clips for frame in clip):
+        wanted = stream(frame)
+        assert_same_picture(restore(frame), wanted)
+        differing += (wanted != passes(frame)).any()
+    assert (stream.shots, differing >= 30) == (len(clips), True), differing
+    for frame in clips[0][:4]:
+        restore(frame)
+    reset()
+    assert_same_picture(restore(clips[0][4]), passes(clips[0][4]))
+
+
+WAVERING = [0, 255, 255, 0, *[220] * 5, *[255] * 9, 0, 255, *[220] * 19, *[0] * 19]
+
+
+def assert_fades_as_python_does(passes, set_detector, restore):
+    """`set_detector` is given a level for each cell, for weak evidence from 200 and full from 250."""
+    stream, frame, results = Stream(passes, lambda _, restored: restored), noise(20, 30), set()
+    for level in WAVERING:
+        set_detector(np.full((8, 8, 3), (0, level, 0), np.uint8))
+        assert_same_picture(restore(frame), wanted := stream(frame))
+        results.add(wanted.tobytes())
+    assert len(results) > 15
 
 
 def assert_same_picture(got, wanted):

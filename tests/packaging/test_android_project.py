@@ -67,6 +67,23 @@ def test_only_an_npu_bundle_brings_what_the_npu_needs(accelerator, tmp_path):
         assert ("jniLibs.useLegacyPackaging = true" in text) == on_npu
 
 
+@pytest.mark.parametrize("target", RUNTIMES)
+def test_the_project_meets_the_needs_that_the_runtimes_leave_unsaid(target, tmp_path):
+    steps = project(tmp_path, target)
+    root, settings, sample = (
+        (tmp_path / name).read_text()
+        for name in ("build.gradle.kts", "settings.gradle.kts", "sample/build.gradle.kts")
+    )
+    (kotlin,) = re.findall(r"kotlin-gradle-plugin:(\d+)\.(\d+)", root)
+    assert tuple(map(int, kotlin)) >= (2, 3)  # LiteRT's metadata is of that version
+    assert re.search(r"dependencyResolutionManagement {\s*repositories {[^}]*google\(\)", settings)
+    (abis,) = re.findall(r"abiFilters \+= listOf\((.+?)\)", sample)
+    assert set(re.findall(r'"(.+?)"', abis)) == {"arm64-v8a", "x86_64"}  # all that ExecuTorch has
+    # An app that copies only the library module must be told.
+    own = {"tflite": ["Kotlin 2.3"], "executorch": ["arm64-v8a", "abiFilters"], "onnx": []}
+    assert [need for need in ["google()", *own[target]] if need not in steps] == []
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("target", RUNTIMES)
 def test_androids_own_packager_accepts_the_manifests_and_resources(target, tmp_path):

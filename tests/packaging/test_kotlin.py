@@ -21,7 +21,12 @@ from edge.packaging.self_test import banded_photo as photo
 from edge.report import report
 from edge.targets import TARGETS
 from tests.packaging.jvm import ANDROID_JSON, KotlinRestorer, compile_kotlin, running
-from tests.packaging.pipelines import noise
+from tests.packaging.pipelines import (
+    FULL,
+    assert_fades_as_python_does,
+    assert_streams_as_python_does,
+    noise,
+)
 from tests.support import extra_environment, tool
 
 pytestmark = pytest.mark.slow
@@ -140,6 +145,27 @@ def test_an_overview_can_be_the_only_model(made_up):
     for picture in (photo(300, 200), photo(300, 200).swapaxes(0, 1)):
         assert (python(picture) != picture).any()
         assert_same(kotlin.restore(picture), python(picture))
+
+
+def test_a_stream_follows_bands_and_cuts_as_python_does(made_up):
+    output = Picture.of("uint8", 16, 512)
+    kotlin, python = made_up((512, 64), role="overview", output=output, passes=())
+    kotlin.ask("stream")
+    assert_streams_as_python_does(
+        python,
+        lambda frame: kotlin.restore(np.rot90(frame), streams=True, degrees=90)["picture"],
+        lambda: kotlin.ask("reset"),
+    )
+
+
+def test_a_stream_steadies_the_detector_as_python_does(made_up):
+    kotlin, python = made_up(rules=FULL.rules)
+    kotlin.ask("stream")
+    assert_fades_as_python_does(
+        python,
+        lambda levels: python.models.update(detector=lambda _: levels),
+        lambda frame: kotlin.restore(frame, streams=True)["picture"],
+    )
 
 
 def test_a_picture_that_needs_no_work_comes_back_bit_for_bit(made_up):

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from edge.bundle.manifest import Manifest
-from edge.bundle.passes import open_passes
+from edge.bundle.passes import Passes, open_passes
 from edge.bundle.tiling import Tiling
 from edge.core.signature import Signature
 from edge.devices.record import Model, Record
@@ -22,11 +22,14 @@ from edge.targets import TARGETS
 from edge.tasks.patterns import RULES
 from tests.packaging.pipelines import (
     CASES,
+    FLICKER,
     FULL,
     PLAIN,
     MadeUp,
+    assert_fades_as_python_does,
     assert_same_picture,
     assert_same_runs,
+    assert_streams_as_python_does,
     noise,
 )
 from tests.packaging.swift_driver import build_driver, in_swift_root, started
@@ -92,6 +95,24 @@ def test_each_model_is_given_what_python_gives_it(driver, case):
         driver.seen = []
         assert_same_picture(driver.restore(picture, given=given)["picture"], with_alpha(wanted))
         assert_same_runs(driver.seen, runs)
+
+
+def streaming(driver, made_up):
+    opened(driver, made_up)
+    driver.ask("stream")
+    passes = Passes(driver.models, made_up.tiling, made_up.rules)
+    return passes, lambda x: driver.restore(x, given="frame", streams=True)["picture"][..., :3]
+
+
+def test_a_stream_follows_bands_and_cuts_as_python_does(driver):
+    assert_streams_as_python_does(*streaming(driver, FLICKER), lambda: driver.ask("reset"))
+
+
+def test_a_stream_steadies_the_detector_as_python_does(driver):
+    passes, restore = streaming(driver, FULL)
+    assert_fades_as_python_does(
+        passes, lambda levels: driver.models.update(detector=lambda _: levels), restore
+    )
 
 
 def test_the_package_carries_its_models_and_a_self_test_that_can_fail(driver, bundle):

@@ -20,6 +20,7 @@ var dependencies = ""
 private val input = DataInputStream(System.`in`.buffered())
 private val output = DataOutputStream(System.out.buffered())
 private val restorers = mutableMapOf<String, Restorer>()
+private lateinit var stream: Restorer.Stream
 private var inPipe = 0L
 
 private fun cpuTime() = ManagementFactory.getThreadMXBean().currentThreadCpuTime
@@ -80,14 +81,19 @@ private fun restore(restorer: Restorer, job: JSONObject, answer: JSONObject) {
     val progress = JSONArray().also { answer.put("progress", it) }
     var started = 0L
     val orientation = Orientation.ofExif(job.optInt("exif"))
+    fun note(share: Float) {
+        check(Thread.currentThread().name != "main")
+        if (progress.length() == 0) started = cpuTime() - inPipe
+        answer.put("own_ms", (cpuTime() - inPipe - started) / 1e6)
+        progress.put(share.toDouble())
+        if (share > job.optDouble("cancel_after", 1.0)) future.get().cancel(false)
+    }
     future.complete(
-        if (frame != null) restorer.restore(frame, into, strength)
-        else restorer.restore(bitmap, into, strength, orientation) {
-            check(Thread.currentThread().name != "main")
-            if (progress.length() == 0) started = cpuTime() - inPipe
-            answer.put("own_ms", (cpuTime() - inPipe - started) / 1e6)
-            progress.put(it.toDouble())
-            if (it > job.optDouble("cancel_after", 1.0)) future.get().cancel(false)
+        when {
+            job.has("streams") && frame != null -> stream.restore(frame, into, strength)
+            job.has("streams") -> stream.restore(bitmap, into, strength, orientation, ::note)
+            frame != null -> restorer.restore(frame, into, strength)
+            else -> restorer.restore(bitmap, into, strength, orientation, ::note)
         }
     )
     val result = runCatching { future.get().get() }
@@ -109,6 +115,8 @@ private fun serve(job: JSONObject, answer: JSONObject) {
             answer.put("accelerator", placement.accelerator)
         }
         "restore" -> restore(restorers.getValue(name), job, answer)
+        "stream" -> stream = restorers.getValue(name).stream()
+        "reset" -> stream.reset()
         "self-test" -> answer.put("passed", restorers.getValue(name).selfTest().get())
         "placement" -> restorers.getValue(name).placement().get().run {
             answer.put("accelerator", accelerator).put("fallback", fallback)

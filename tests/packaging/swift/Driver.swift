@@ -9,6 +9,7 @@ struct Request: Decodable {
     let action: String
     let path: String?, given: String?, space: String?, alpha: UInt32?
     let width: Int?, height: Int?, orientation: Int?, strength: Float?, cancelAt: Double?
+    let streams: Bool?
 }
 
 final class Shares: @unchecked Sendable { var values: [Double] = [] }
@@ -16,6 +17,7 @@ final class Shares: @unchecked Sendable { var values: [Double] = [] }
 @main @MainActor
 struct Driver {
     static var restorer: Restorer!
+    static var stream: FrameStream!
 
     static func main() async throws {
         var reply: [String: Any] = [:]
@@ -36,6 +38,12 @@ struct Driver {
             return ["scale": restorer.scale]
         case "restore":
             return try await restore(request)
+        case "stream":
+            stream = restorer.stream()
+            return [:]
+        case "reset":
+            await stream.reset()
+            return [:]
         case "selfTest":
             return ["passed": try await restorer.selfTest()]
         case "benchmark":
@@ -70,7 +78,8 @@ struct Driver {
         let (memory, start) = (try peakMegabytes(), cpuMilliseconds - MLModel.spentMs)
         if let frame {
             let result = try await Task {
-                try await restorer.restore(frame, strength: strength, progress: progress)
+                if request.streams == true { return try await stream.restore(frame, strength: strength) }
+                return try await restorer.restore(frame, strength: strength, progress: progress)
             }.value.buffer
             (width, height, reply["attachments"]) = (
                 result.width, result.height, result.attachments.keys.sorted()

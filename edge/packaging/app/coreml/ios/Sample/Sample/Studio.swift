@@ -39,9 +39,9 @@ final class Studio {
 
     func showCamera(strength: Float) async {
         await reporting {
-            let restorer = try await self.restorer.value
+            let stream = try await restorer.value.stream()
             for try await frame in try await camera.frames() {
-                let result = try await restorer.restore(frame, strength: strength)
+                let result = try await stream.restore(frame, strength: strength)
                 let image = CIImage(cvPixelBuffer: result.buffer)
                 preview = context.createCGImage(image, from: image.extent).map {
                     UIImage(cgImage: $0)

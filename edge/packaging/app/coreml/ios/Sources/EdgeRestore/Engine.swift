@@ -29,7 +29,9 @@ final class Engine {
         self.models = models
     }
 
-    func restored(_ frame: Frame, strength: Float, progress: Restorer.Progress?) throws -> Frame {
+    func restored(
+        _ frame: Frame, strength: Float, memory: Memory? = nil, progress: Restorer.Progress?
+    ) throws -> Frame {
         let source = frame.buffer.isBGRA ? frame.buffer : try inBGRA(frame.buffer)
         let (orientation, isPremultiplied) = (
             Int(frame.orientation.rawValue), source.isPremultiplied
@@ -41,7 +43,7 @@ final class Engine {
                 return isPremultiplied ? try part.unpremultiplied() : part
             }
             try result.withPixels([]) { pixels in
-                try restore(photo, strength: strength, progress: progress, into: pixels)
+                try restore(photo, strength: strength, memory: memory, progress: progress, into: pixels)
                 if isPremultiplied { pixels.premultiply() }
             }
         }
@@ -62,12 +64,13 @@ final class Engine {
     }
 
     private func restore(
-        _ photo: Photo, strength: Float, progress: Restorer.Progress?, into result: Pixels
+        _ photo: Photo, strength: Float, memory: Memory? = nil, progress: Restorer.Progress?,
+        into result: Pixels
     ) throws {
         guard (0...1).contains(strength) else {
             throw RestoreError("The strength \(strength) must be from 0 to 1.")
         }
-        try passes.restore(photo, strength: strength, into: result) { share in
+        try passes.restore(photo, strength: strength, memory: memory, into: result) { share in
             try Task.checkCancellation()
             progress?(share)
         }

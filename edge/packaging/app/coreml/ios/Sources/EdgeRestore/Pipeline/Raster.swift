@@ -81,6 +81,7 @@ private final class Allocation {
 typealias Pixels = Raster<UInt8>
 
 let black = SIMD4<UInt8>(0, 0, 0, 255)
+let alphaBits = UInt32(littleEndian: 0xFF00_0000)
 
 /// The line that stands for one beyond a picture's end.
 func reflected(_ place: Int, length: Int) -> Int {

@@ -19,19 +19,37 @@ extension Pixels {
         let (values, whole) = (sums.row(0), width / factors.width)
 
         @inline(__always) func average(_ cells: Range<Int>, of size: Size, into row: Int) {
-            // Multiplying by this divides exactly, for cells of up to a million pixels.
-            let count = size.width * size.height
-            let inverse = UInt64((1 << 48 + count - 1) / count)
-            let (half, means) = (Sum(truncatingIfNeeded: count / 2), small.pixels(row))
-            @inline(__always) func mean(_ sum: Sum) -> UInt8 {
-                UInt8(truncatingIfNeeded: (UInt64(truncatingIfNeeded: sum) &* inverse) &>> 48)
+            let (count, totals) = (size.width * size.height, sums.pixels(0))
+            let half = SIMD4<Sum>(repeating: Sum(truncatingIfNeeded: count / 2))
+            @inline(__always) func gather(_ width: Int) {
+                for cell in cells {  // each total takes the place of a column that is used up
+                    let columns = totals + cell &* factors.width
+                    var sum = half
+                    for x in 0..<width { sum &+= columns[x] }
+                    totals[cell] = sum
+                }
             }
-            for cell in cells {
-                let columns = sums.pixels(0) + cell &* factors.width
-                var sum = SIMD4<Sum>(repeating: half)
-                for x in 0..<size.width { sum &+= columns[x] }
-                means[cell] = SIMD4(mean(sum.x), mean(sum.y), mean(sum.z), 255)
+            switch size.width {  // a short loop is fast only if it is unrolled
+            case 2: gather(2)
+            case 3: gather(3)
+            case 4: gather(4)
+            default: gather(size.width)
             }
+            let (means, all) = (small.row(row), cells.lowerBound * 4..<cells.upperBound * 4)
+            if count > 1 && count <= 16 {  // multiplying by this divides exactly, in 16-bit lanes
+                let inverse = UInt32(UInt16((1 << 16 + count - 1) / count))
+                for at in all {
+                    means[at] = UInt8(truncatingIfNeeded: (UInt32(truncatingIfNeeded: values[at]) &* inverse) &>> 16)
+                }
+            } else {  // and by this, for cells of up to a million pixels
+                let inverse = UInt64((1 << 48 + count - 1) / count)
+                for at in all {
+                    means[at] = UInt8(truncatingIfNeeded: (UInt64(truncatingIfNeeded: values[at]) &* inverse) &>> 48)
+                }
+            }
+            let pixels = UnsafeMutableRawPointer(means).assumingMemoryBound(to: UInt32.self)
+            let alpha = alphaBits
+            for cell in cells { pixels[cell] |= alpha }
         }
 
         for cellRow in 0..<small.height {

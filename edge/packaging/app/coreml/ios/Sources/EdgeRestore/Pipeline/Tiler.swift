@@ -13,7 +13,8 @@ struct Tiler {
             * starts(length: size.height, side: model.input.height).count
     }
 
-    /// Works a row of tiles at a time. Without enlargement, `result` may be `picture` itself.
+    /// Works a row of tiles at a time. Without enlargement, `result` may be `picture` itself,
+    /// which then keeps its alpha. Any other is made opaque.
     func restore(_ picture: Pixels, into result: Pixels, afterTile: () throws -> Void) throws {
         let tile = model.input
         let band = try Pixels(Size(result.width, min(model.output.height, result.height)))
@@ -40,7 +41,7 @@ struct Tiler {
                 }
                 try afterTile()
             }
-            layDown(restored, row, on: result)
+            layDown(restored, row, on: result, keepsAlpha: result.base == picture.base)
         }
     }
 
@@ -84,9 +85,9 @@ struct Tiler {
         }
     }
 
-    /// Uses up the band, and keeps the result's alpha.
-    private func layDown(_ band: Pixels, _ row: Span, on result: Pixels) {
-        let colours = UInt32(littleEndian: 0x00FF_FFFF)
+    /// Uses up the band.
+    private func layDown(_ band: Pixels, _ row: Span, on result: Pixels, keepsAlpha: Bool) {
+        let alpha = alphaBits
         for y in row.hidden..<band.height {
             let (over, under) = (band.row(y), result.row(row.start * scale + y))
             if y - row.hidden < row.ramp.count {
@@ -95,7 +96,11 @@ struct Tiler {
             }
             let new = UnsafeRawPointer(over).assumingMemoryBound(to: UInt32.self)
             let old = UnsafeMutableRawPointer(under).assumingMemoryBound(to: UInt32.self)
-            for x in 0..<band.width { old[x] = new[x] & colours | old[x] & ~colours }
+            if keepsAlpha {
+                for x in 0..<band.width { old[x] = new[x] & ~alpha | old[x] & alpha }
+            } else {
+                for x in 0..<band.width { old[x] = new[x] | alpha }
+            }
         }
     }
 }

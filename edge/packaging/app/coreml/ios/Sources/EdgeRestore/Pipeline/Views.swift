@@ -2,52 +2,73 @@
 
 private let neutral: Int16 = 128  // the level at which a map says nothing
 
-struct Gain {
-    let correction: Correction  // the way up that the photo is
-    let size: Double  // the mean of its values' sizes
-    private let turned: Bool
+/// The picture reduced to fit the overview, and transposed if it is `turned`.
+struct Thumbnail {
+    let turned: Bool
+    let pooled: Int  // a gain has one place for this many columns
+    fileprivate let factors: Size  // the way up that the photo is
+    private let small: Pixels
 
-    /// `turned` transposes the view, for bands that run down the photo.
-    init(from overview: any Model, for picture: Pixels, turned: Bool) throws {
-        let factors = picture.size.divided(by: overview.input.transposed(if: turned))
-        let small = try picture.reduced(by: factors)
-        let pooled = overview.input.divided(by: overview.output).transposed(if: turned)
-        let cells = try Raster<Int16>(small.size.divided(by: pooled))
-        var total = 0
-        try overview.run { thumbnail in
-            thumbnail.fill(black)
-            for y in 0..<small.height {
-                for x in 0..<small.width {
-                    thumbnail.pixels(turned ? x : y)[turned ? y : x] = small.pixels(y)[x]
-                }
-            }
+    var rows: Int { turned ? small.width : small.height }
+    var columns: Int { turned ? small.height : small.width }
+    var places: Int { (columns + pooled - 1) / pooled }
+
+    init(_ picture: Pixels, for overview: any Model, turned: Bool) throws {
+        factors = picture.size.divided(by: overview.input.transposed(if: turned))
+        small = try picture.reduced(by: factors)
+        pooled = overview.input.width / overview.output.width
+        self.turned = turned
+    }
+
+    subscript(y: Int, x: Int) -> SIMD4<UInt8> { small.pixels(turned ? x : y)[turned ? y : x] }
+
+    func gain(from overview: any Model) throws -> Gain {
+        var values = [Int16](repeating: 0, count: rows * places * 3)
+        try overview.run { input in
+            input.fill(black)
+            for y in 0..<rows { for x in 0..<columns { input.pixels(y)[x] = self[y, x] } }
         } read: { map in
-            for y in 0..<cells.height {
-                for x in 0..<cells.width {
-                    let levels = map.pixels(turned ? x : y)[turned ? y : x]
-                    for colour in 0..<3 {
-                        let value = Int16(levels[colour]) - neutral
-                        cells.row(y)[x * 4 + colour] = value
-                        total += Int(abs(value))
-                    }
+            for y in 0..<rows {
+                for at in 0..<places * 3 {
+                    values[y * places * 3 + at] = Int16(map.row(y)[at / 3 * 4 + at % 3]) - neutral
                 }
             }
         }
-        correction = Correction(cells: cells, factors: factors.times(pooled))
-        size = Double(total) / Double(cells.width * cells.height * 3)
-        self.turned = turned
+        return Gain(self, values)
+    }
+}
+
+struct Gain {
+    let view: Thumbnail
+    let values: [Int16]  // in 256ths above one, for each of its rows, places and colours
+    let size: Double  // the mean of their sizes
+
+    init(_ view: Thumbnail, _ values: [Int16]) {
+        (self.view, self.values) = (view, values)
+        size = Double(values.reduce(0) { $0 &+ Int($1.magnitude) }) / Double(values.count)
+    }
+
+    /// The way up that the photo is.
+    func correction() throws -> Correction {
+        let (turned, places) = (view.turned, view.places)
+        let cells = try Raster<Int16>(Size(places, view.rows).transposed(if: turned))
+        for y in 0..<view.rows {
+            for x in 0..<places {
+                let at = 3 * (y * places + x)
+                cells.pixels(turned ? x : y)[turned ? y : x] = SIMD4(
+                    values[at], values[at + 1], values[at + 2], 0)
+            }
+        }
+        let pooled = Size(view.pooled, 1).transposed(if: turned)
+        return Correction(cells: cells, factors: view.factors.times(pooled))
     }
 
     /// How well its green repeats itself, at lags past the first at which it differs. From 0 to 1.
     var regularity: Double {
-        let cells = correction.cells
-        let seen = cells.size.transposed(if: turned)
-        let green = (0..<seen.height).flatMap { y in
-            (0..<seen.width).map { x in Int(cells.row(turned ? x : y)[(turned ? y : x) * 4 + 1]) }
-        }
-        let likenesses = (1..<seen.height / 2).map { lag -> Double in
+        let green = stride(from: 1, to: values.count, by: 3).map { Int(values[$0]) }
+        let likenesses = (1..<view.rows / 2).map { lag -> Double in
             var (product, power) = (0, 0)
-            for (one, other) in zip(green.dropFirst(lag * seen.width), green) {
+            for (one, other) in zip(green.dropFirst(lag * view.places), green) {
                 product += one * other
                 power += one * one + other * other
             }

@@ -19,14 +19,15 @@ internal class Mixed(
     override fun read(y: Int, row: IntArray) {
         baseline.read(y, before)
         restored.read(y, row)
+        for (index in 0..2) mix(row, 16 - 8 * index)
+        before.copyInto(row)
+    }
+
+    private fun mix(row: IntArray, shift: Int) {
         for (x in before.indices) {
-            var colour = before[x] and OPAQUE
-            for (index in 0..2) {
-                val old = before[x].channel(index)
-                val level = roundedToEven(old + (row[x].channel(index) - old) * strength)
-                colour = colour or (level shl 16 - 8 * index)
-            }
-            row[x] = colour
+            val old = before[x] shr shift and 0xff
+            val level = roundedToEven(old + ((row[x] shr shift and 0xff) - old) * strength)
+            before[x] = before[x] xor (old xor level shl shift)
         }
     }
 }
@@ -36,40 +37,66 @@ private class Bicubic(private val source: Picture, scale: Int) : Picture {
     private class Taps(at: Int, length: Int, scale: Int) {
         private val centre = (at + 0.5) / scale
         val first = max((centre - 1.5).toInt(), 0)
-        val weights = DoubleArray(min((centre + 2.5).toInt(), length) - first) {
+        val last = min((centre + 2.5).toInt(), length) - 1
+
+        /** Always four, of which those past `last` are zero. */
+        val weights = DoubleArray(last + 1 - first) {
             val distance = abs(first + it + 0.5 - centre)
             if (distance < 1) (1.5 * distance - 2.5) * distance * distance + 1
             else -0.5 * (((distance - 5) * distance + 8) * distance - 4)
-        }.run { map { (it / sum() * (1 shl BITS)).roundToInt() }.toIntArray() }
-
-        inline fun mix(colourAt: (Int) -> Int): Int {
-            var colour = 0
-            for (shift in 0..24 step 8) {
-                var sum = 1 shl BITS - 1
-                for (tap in weights.indices) sum += weights[tap] * (colourAt(first + tap) shr shift and 0xff)
-                colour = colour or (clipped(sum shr BITS) shl shift)
-            }
-            return colour
-        }
+        }.run { map { (it / sum() * (1 shl BITS)).roundToInt() }.toIntArray().copyOf(4) }
     }
 
     override val width = source.width * scale
     override val height = source.height * scale
     private val across = Array(width) { Taps(it, source.width, scale) }
+    private val weightsAcross = Array(4) { tap -> IntArray(width) { across[it].weights[tap] } }
+    private val firsts = IntArray(width) { across[it].first }
     private val down = Array(height) { Taps(it, source.height, scale) }
-    private val given = IntArray(source.width)
+    private val given = IntArray(source.width + 3)
+    private val picked = Array(4) { IntArray(width) }
     private val lines = Array(4) { IntArray(width) }
     private val held = IntArray(4) { -1 }
 
     override fun read(y: Int, row: IntArray) {
         val taps = down[y]
-        for (line in taps.first until taps.first + taps.weights.size) {
+        for (line in taps.first..taps.last) {
             if (held[line % 4] == line) continue
             source.read(line, given)
-            for (x in across.indices) lines[line % 4][x] = across[x].mix { given[it] }
+            for ((tap, own) in picked.withIndex()) for (x in firsts.indices) own[x] = given[firsts[x] + tap]
+            for (shift in 0..24 step 8) mixAcross(shift, lines[line % 4])
             held[line % 4] = line
         }
-        for (x in across.indices) row[x] = taps.mix { lines[it % 4][x] }
+        for (shift in 0..24 step 8) mixDown(taps, shift, row)
+    }
+
+    private fun mixAcross(shift: Int, into: IntArray) {
+        val (a, b, c, d) = weightsAcross
+        mix(picked, shift, into, { a[it] }, { b[it] }, { c[it] }, { d[it] })
+    }
+
+    private fun mixDown(taps: Taps, shift: Int, into: IntArray) {
+        val (a, b, c, d) = taps.weights
+        mix(Array(4) { lines[(taps.first + it) % 4] }, shift, into, { a }, { b }, { c }, { d })
+    }
+
+    /** One channel, in a loop that a compiler can vectorize. */
+    private inline fun mix(
+        from: Array<IntArray>,
+        shift: Int,
+        into: IntArray,
+        a: (Int) -> Int,
+        b: (Int) -> Int,
+        c: (Int) -> Int,
+        d: (Int) -> Int,
+    ) {
+        val (first, second, third, fourth) = from
+        val others = (0xff shl shift).inv()
+        for (x in first.indices) {
+            val sum = (first[x] shr shift and 0xff) * a(x) + (second[x] shr shift and 0xff) * b(x) +
+                (third[x] shr shift and 0xff) * c(x) + (fourth[x] shr shift and 0xff) * d(x)
+            into[x] = into[x] and others or (clipped(sum + (1 shl BITS - 1) shr BITS) shl shift)
+        }
     }
 
     private companion object {

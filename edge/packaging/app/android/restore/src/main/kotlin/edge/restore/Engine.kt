@@ -3,6 +3,7 @@ package edge.restore
 import android.content.Context
 import android.graphics.Bitmap
 import android.graphics.BitmapFactory
+import edge.restore.stream.Memory
 import java.io.File
 import kotlin.math.max
 import kotlin.math.sqrt
@@ -44,12 +45,14 @@ internal class Engine(
         into: Bitmap? = null,
         strength: Float = 1f,
         orientation: Orientation = Orientation.NORMAL,
+        memory: Memory? = null,
         progress: (Float) -> Unit = {},
     ): Bitmap {
         require(strength in 0f..1f) { "The strength $strength must be from 0 to 1." }
         require(into !== bitmap) { "The bitmap to fill must not be the one to restore." }
         val isOnGpu = bitmap.config == Bitmap.Config.HARDWARE // whose pixels cannot be read
-        val picture = Upright(if (isOnGpu) bitmap.copy(Bitmap.Config.ARGB_8888, false) else bitmap, orientation)
+        val readable = if (isOnGpu) bitmap.copy(Bitmap.Config.ARGB_8888, false) else bitmap
+        val picture = Upright(readable, orientation)
         val (width, height) = picture.width * manifest.scale to picture.height * manifest.scale
         val result = into ?: Bitmap.createBitmap(width, height, Bitmap.Config.ARGB_8888)
         require(result.isMutable && result.width == width && result.height == height) {
@@ -59,8 +62,9 @@ internal class Engine(
         val canvas = BitmapCanvas(result)
         // The passes read the picture several times, and columns are slow to read.
         val isTurnedFirst = orientation.isTransposed && manifest.scale == 1
-        passes.restore(if (isTurnedFirst) canvas.fill(picture) else picture, canvas, progress)
-        if (strength < 1 || bitmap.hasAlpha()) {
+        passes.restore(if (isTurnedFirst) canvas.fill(picture) else picture, canvas, memory, progress)
+        // A new bitmap says that it has alpha, even if it is opaque.
+        if (strength < 1 || (bitmap.hasAlpha() && !Upright(readable, Orientation.NORMAL).isOpaque())) {
             canvas.fill(Mixed(enlarged(picture, manifest.scale), canvas, strength))
         }
         progress(1f)

@@ -26,6 +26,14 @@ internal fun <T : Canvas> T.fill(source: Picture): T = apply {
     }
 }
 
+internal fun Picture.isOpaque(): Boolean {
+    val row = IntArray(width)
+    return (0 until height).all { y ->
+        read(y, row)
+        row.fold(OPAQUE) { all, colour -> all and colour } == OPAQUE
+    }
+}
+
 /** For small pictures only. */
 internal class Pixels(override val width: Int, override val height: Int) : Canvas {
     val colours = IntArray(width * height)
@@ -44,6 +52,10 @@ internal fun ByteArray.setColour(at: Int, colour: Int) {
     this[at] = (colour shr 16).toByte()
     this[at + 1] = (colour shr 8).toByte()
     this[at + 2] = colour.toByte()
+}
+
+internal fun ByteArray.setColours(start: Int, colours: IntArray) {
+    for (x in colours.indices) setColour(start + 3 * x, colours[x])
 }
 
 internal fun ByteArray.colourAt(at: Int) =

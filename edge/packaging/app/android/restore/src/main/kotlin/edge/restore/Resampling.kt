@@ -1,49 +1,7 @@
-// Reducing a picture, and enlarging a correction, in the same integers as Python.
+// Enlarging a correction, in the same integers as Python.
 package edge.restore
 
-import kotlin.math.min
-
 private const val WEIGHT_BITS = 6
-
-/** The rounded mean of each cell. The last row and column of cells may be smaller. */
-internal fun reduce(picture: Picture, rows: Int, columns: Int): Pixels {
-    val width = picture.width
-    val small = Pixels(ceilDiv(width, columns), ceilDiv(picture.height, rows))
-    val row = IntArray(width)
-    val sums = Array(3) { IntArray(width) }
-    for (cellY in 0 until small.height) {
-        val lines = min(rows, picture.height - cellY * rows)
-        sums.forEach { it.fill(0) }
-        for (y in cellY * rows until cellY * rows + lines) {
-            picture.read(y, row)
-            for (index in 0..2) addChannel(row, 16 - 8 * index, sums[index])
-        }
-        averageRuns(sums, columns, lines, small.colours, cellY * small.width)
-    }
-    return small
-}
-
-private fun addChannel(row: IntArray, shift: Int, sums: IntArray) {
-    for (x in sums.indices) sums[x] += row[x] shr shift and 0xff
-}
-
-private fun averageRuns(sums: Array<IntArray>, run: Int, lines: Int, into: IntArray, start: Int) {
-    val (reds, greens, blues) = sums
-    var x = 0
-    for (cell in start until start + ceilDiv(reds.size, run)) {
-        val stop = min(x + run, reds.size)
-        val count = (stop - x) * lines
-        var red = count / 2
-        var green = red
-        var blue = red
-        while (x < stop) {
-            red += reds[x]
-            green += greens[x]
-            blue += blues[x++]
-        }
-        into[cell] = OPAQUE or (red / count shl 16) or (green / count shl 8) or blue / count
-    }
-}
 
 /** Three signed values for each cell of `rows` by `columns` pixels. */
 internal class Correction(val width: Int, val height: Int, val rows: Int, val columns: Int) {

@@ -4,6 +4,7 @@ import android.content.Context
 import android.graphics.Bitmap
 import android.util.Log
 import androidx.camera.core.ImageProxy
+import edge.restore.stream.Memory
 import java.util.concurrent.CancellationException
 import java.util.concurrent.CompletableFuture
 import java.util.concurrent.Executors
@@ -40,25 +41,38 @@ class Restorer @JvmOverloads constructor(
         strength: Float = 1f,
         orientation: Orientation = Orientation.NORMAL,
         progress: (Float) -> Unit = {},
-    ): CompletableFuture<Bitmap> = later { stopIfCancelled ->
-        restore(bitmap, into, strength, orientation) {
-            stopIfCancelled()
-            progress(it)
-        }
-    }
+    ): CompletableFuture<Bitmap> = restore(bitmap, into, strength, orientation, null, progress)
 
     /** Takes a CameraX frame, and closes it whatever happens. Until then, CameraX drops newer ones. */
     @JvmOverloads
     fun restore(frame: ImageProxy, into: Bitmap? = null, strength: Float = 1f): CompletableFuture<Bitmap> =
-        later(frame) { stopIfCancelled ->
-            val orientation = Orientation.ofDegrees(frame.imageInfo.rotationDegrees)
-            val bitmap = frame.toBitmap().apply { setHasAlpha(false) }
-            try {
-                restore(bitmap, into, strength, orientation) { stopIfCancelled() }
-            } finally {
-                bitmap.recycle()
-            }
+        restore(frame, into, strength, null)
+
+    /** For the frames of one clip or preview, which it restores without flicker. */
+    fun stream() = Stream()
+
+    /** Give it frames in order. Some may be dropped. A scene cut or a new size starts it afresh. */
+    inner class Stream internal constructor() {
+        private val memory = Memory()
+
+        @JvmOverloads
+        fun restore(
+            bitmap: Bitmap,
+            into: Bitmap? = null,
+            strength: Float = 1f,
+            orientation: Orientation = Orientation.NORMAL,
+            progress: (Float) -> Unit = {},
+        ): CompletableFuture<Bitmap> = restore(bitmap, into, strength, orientation, memory, progress)
+
+        @JvmOverloads
+        fun restore(frame: ImageProxy, into: Bitmap? = null, strength: Float = 1f): CompletableFuture<Bitmap> =
+            restore(frame, into, strength, memory)
+
+        /** The next frame starts a new shot. */
+        fun reset() {
+            later { memory.reset() }
         }
+    }
 
     /** Whether this device gives the picture that the bundle was verified with. */
     fun selfTest(): CompletableFuture<Boolean> = later { selfTestError() <= SELF_TEST_LIMIT }
@@ -72,6 +86,31 @@ class Restorer @JvmOverloads constructor(
         worker.execute { if (engine.isInitialized()) engine.value.close() }
         worker.shutdown()
     }
+
+    private fun restore(
+        bitmap: Bitmap,
+        into: Bitmap?,
+        strength: Float,
+        orientation: Orientation,
+        memory: Memory?,
+        progress: (Float) -> Unit,
+    ): CompletableFuture<Bitmap> = later { stopIfCancelled ->
+        this.restore(bitmap, into, strength, orientation, memory) {
+            stopIfCancelled()
+            progress(it)
+        }
+    }
+
+    private fun restore(frame: ImageProxy, into: Bitmap?, strength: Float, memory: Memory?): CompletableFuture<Bitmap> =
+        later(frame) { stopIfCancelled ->
+            val orientation = Orientation.ofDegrees(frame.imageInfo.rotationDegrees)
+            val bitmap = frame.toBitmap().apply { setHasAlpha(false) }
+            try {
+                this.restore(bitmap, into, strength, orientation, memory) { stopIfCancelled() }
+            } finally {
+                bitmap.recycle()
+            }
+        }
 
     @Synchronized
     private fun <T> later(held: AutoCloseable? = null, work: Engine.(() -> Unit) -> T): CompletableFuture<T> {

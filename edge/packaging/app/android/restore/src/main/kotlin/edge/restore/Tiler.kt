@@ -57,12 +57,8 @@ internal class Tiler(private val manifest: Manifest) {
         for (y in 0 until input.height) {
             picture.read(reflected(top + y, picture.height), row)
             for (x in picture.width until padded) row[x] = row[reflected(x, picture.width)]
-            unpack(row, 3 * y * padded)
+            given.setColours(3 * y * padded, row)
         }
-    }
-
-    private fun unpack(row: IntArray, start: Int) {
-        for (x in row.indices) given.setColour(start + 3 * x, row[x])
     }
 
     private fun pack(start: Int, row: IntArray) {

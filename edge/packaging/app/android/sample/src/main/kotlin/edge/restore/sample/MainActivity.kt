@@ -87,9 +87,10 @@ class MainActivity : ComponentActivity() {
     private fun startPreview() {
         stop()
         val analysis = ImageAnalysis.Builder().setBackpressureStrategy(ImageAnalysis.STRATEGY_KEEP_ONLY_LATEST).build()
+        val stream = restorer.stream()
         analysis.setAnalyzer(mainExecutor) { frame ->
             val started = System.nanoTime()
-            work = restorer.restore(frame, strength = screen.strength)
+            work = stream.restore(frame, strength = screen.strength)
             work?.whenComplete { restored, error ->
                 if (error == null) screen.show(restored)
                 if (error !is CancellationException) {
