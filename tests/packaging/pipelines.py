@@ -142,7 +142,7 @@ WAVERING = [0, 255, 255, 0, *[220] * 5, *[255] * 9, 0, 255, *[220] * 19, *[0] * 
 
 
 def assert_fades_as_python_does(passes, set_detector, restore):
-    """`set_detector` is given a level for each cell, for weak evidence from 200 and full from 250."""
+    """`set_detector` is given the detector's map. Evidence is weak from 200, and full from 250."""
     stream, frame, results = Stream(passes, lambda _, restored: restored), noise(20, 30), set()
     for level in WAVERING:
         set_detector(np.full((8, 8, 3), (0, level, 0), np.uint8))

@@ -23,7 +23,9 @@ private val restorers = mutableMapOf<String, Restorer>()
 private lateinit var stream: Restorer.Stream
 private var inPipe = 0L
 
-private fun cpuTime() = ManagementFactory.getThreadMXBean().currentThreadCpuTime
+private val threads = ManagementFactory.getThreadMXBean() // which is slow to look up
+
+private fun cpuTime() = threads.currentThreadCpuTime
 
 private fun receive() = ByteArray(input.readInt()).also(input::readFully)
 
@@ -36,8 +38,8 @@ private fun send(vararg parts: ByteArray) {
 }
 
 fun throughPython(path: String, given: ByteArray, isOnGpu: Boolean = false): ByteArray {
-    check(File(path).length() > 0)
     val started = cpuTime()
+    check(File(path).length() > 0)
     send(JSONObject().put("run", path).put("gpu", isOnGpu).toString().toByteArray(), given)
     val result = receive()
     inPipe += cpuTime() - started

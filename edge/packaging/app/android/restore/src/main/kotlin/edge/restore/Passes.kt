@@ -16,7 +16,7 @@ internal class Passes(private val manifest: Manifest, private val run: (ModelFil
     private val rules = manifest.rules
     private val overview = manifest.files[OVERVIEW]?.takeIf { rules != null }
     private val detector = manifest.files[DETECTOR]?.takeIf { rules != null }
-    private val patches = ByteArray(detector?.input?.size ?: 0)
+    private val patches = List(rules?.coarseSides.orEmpty().size + 1) { ByteArray(detector?.input?.size ?: 0) }
     private val tiler by lazy { Tiler(manifest) }
 
     /**
@@ -30,10 +30,14 @@ internal class Passes(private val manifest: Manifest, private val run: (ModelFil
         val factors = if (model == null) listOf() else coarseFactors(max(picture.width, picture.height)) + 1
         val views = thumbnails(picture)
         // Most pictures need no work, so the one reading also serves the detector and fills the result.
-        val mosaics = detector?.let { factors.associateWith { Mosaic(picture, it, detector) } }.orEmpty()
-        val reductions = views.map { it.reduction } + mosaics.values.mapNotNull { it.reduction }
-        var isFilled = reductions.isNotEmpty() && manifest.scale == 1
-        if (reductions.isNotEmpty()) survey(picture, reductions, result.takeIf { isFilled && it !== picture })
+        val mosaics = factors.zip(patches) { factor, bytes -> detector?.let { Mosaic(picture, factor, it, bytes) } }
+        val reductions = views.map { it.reduction } + mosaics.mapNotNull { it?.reduction }
+        val isSurveyed = views.isNotEmpty() || detector != null
+        var isFilled = isSurveyed && manifest.scale == 1
+        if (isSurveyed) survey(picture, reductions) { y, row ->
+            mosaics.lastOrNull()?.see(y, row)
+            if (isFilled && result !== picture) result.write(y, row)
+        }
 
         var work = picture
         var isChanged = false
@@ -51,7 +55,7 @@ internal class Passes(private val manifest: Manifest, private val run: (ModelFil
             var done = counts.take(index).sum()
             progress(done / total)
             val small by lazy { if (factor > 1) reduce(work, factor) else work }
-            val found = shares(if (isChanged) detector?.let { Mosaic(small, 1, it) } else mosaics[factor])
+            val found = shares(if (isChanged) detector?.let { Mosaic(small, 1, it, patches[0]).read() } else mosaics[index])
             val remedy = remedy(memory?.steadied(factor, found) ?: found) { tile ->
                 progress(done++ / total)
                 run(model!!, tile)
@@ -95,7 +99,7 @@ internal class Passes(private val manifest: Manifest, private val run: (ModelFil
     /** If the evidence is weak, pixels keep their brightness, where texture lies, so a mistake costs little. */
     private fun shares(mosaic: Mosaic?): Shares {
         if (mosaic == null || detector == null || rules == null) return Shares(WHOLE, WHOLE)
-        val levels = run(detector, mosaic.into(patches))
+        val levels = run(detector, mosaic.bytes)
         val found = rules.triggers.mapIndexed { index, trigger ->
             val ranked = IntArray(detector.output.size / 3) { levels[3 * it + index].level }.apply { sort() }
             ranked.takeLast(trigger.cells).average() to trigger

@@ -1,5 +1,7 @@
 package edge.restore
 
+import java.nio.ByteBuffer
+import java.nio.ByteOrder
 import kotlin.math.max
 import kotlin.math.min
 
@@ -54,8 +56,19 @@ internal fun ByteArray.setColour(at: Int, colour: Int) {
     this[at + 2] = colour.toByte()
 }
 
+/** Four pixels make three words, which are much quicker to store than twelve bytes. */
 internal fun ByteArray.setColours(start: Int, colours: IntArray) {
-    for (x in colours.indices) setColour(start + 3 * x, colours[x])
+    val fours = colours.size / 4
+    val words = IntArray(3 * fours)
+    for (at in 0 until fours) {
+        val second = colours[4 * at + 1]
+        val third = colours[4 * at + 2]
+        words[3 * at] = Integer.reverseBytes(colours[4 * at] shl 8 or (second shr 16 and 0xff))
+        words[3 * at + 1] = Integer.reverseBytes(second shl 16 or (third shr 8 and 0xffff))
+        words[3 * at + 2] = Integer.reverseBytes(third shl 24 or (colours[4 * at + 3] and 0xffffff))
+    }
+    ByteBuffer.wrap(this, start, 4 * words.size).order(ByteOrder.LITTLE_ENDIAN).asIntBuffer().put(words)
+    for (x in 4 * fours until colours.size) setColour(start + 3 * x, colours[x])
 }
 
 internal fun ByteArray.colourAt(at: Int) =

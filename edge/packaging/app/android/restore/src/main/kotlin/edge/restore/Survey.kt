@@ -9,12 +9,13 @@ private const val FIELD_BITS = 21
 private const val FIELD = (1L shl FIELD_BITS) - 1
 private const val LARGEST_CELL = 8208
 
-/** The rounded mean of each cell, in the chosen columns of cells. The last cells may be smaller. */
+/** Gives `take` each row of rounded means, of the `chosen` columns of cells. The last cells may be smaller. */
 internal class Reduction(
     private val picture: Picture,
     private val rows: Int,
     private val columns: Int,
     chosen: IntArray = IntArray(ceilDiv(picture.width, columns)) { it },
+    private val take: (Int, IntArray) -> Unit,
 ) {
     init {
         require(min(rows, picture.height) * min(columns, picture.width) <= LARGEST_CELL) {
@@ -22,10 +23,10 @@ internal class Reduction(
         }
     }
 
-    val result = Pixels(chosen.size, ceilDiv(picture.height, rows))
     private val lefts = IntArray(chosen.size) { chosen[it] * columns }
     private val rights = IntArray(chosen.size) { min(lefts[it] + columns, picture.width) }
-    private val narrow = chosen.indices.filter { rights[it] - lefts[it] < columns }
+    private val narrow = chosen.indices.filter { rights[it] - lefts[it] < columns }.toIntArray()
+    private val ofNarrow = LongArray(narrow.size)
     private val above = LongArray(chosen.size)
     private val sums = LongArray(chosen.size)
     private val means = IntArray(chosen.size)
@@ -40,13 +41,13 @@ internal class Reduction(
             above[at] = total
         }
         val lines = y % rows + 1
-        val ofNarrow = narrow.map { it to sums[it] }
+        for (index in narrow.indices) ofNarrow[index] = sums[narrow[index]]
         average(0, sums.size, lines * columns)
-        for ((at, sum) in ofNarrow) {
-            sums[at] = sum
+        for ((index, at) in narrow.withIndex()) {
+            sums[at] = ofNarrow[index]
             average(at, at + 1, lines * (rights[at] - lefts[at]))
         }
-        result.write(y / rows, means)
+        take(y / rows, means)
     }
 
     /** Uses up the sums, in loops that a compiler can vectorize. */
@@ -63,14 +64,14 @@ internal class Reduction(
     }
 }
 
-/** Reads the picture once, to complete its `reductions` and to fill `copy`. */
-internal fun survey(picture: Picture, reductions: List<Reduction>, copy: Canvas? = null) {
+/** Reads the picture once, to complete its `reductions` and to show each row to `see`. */
+internal fun survey(picture: Picture, reductions: List<Reduction>, see: (Int, IntArray) -> Unit = { _, _ -> }) {
     val row = IntArray(picture.width)
     val totals = LongArray(picture.width)
     val integral = LongArray(picture.width + 1)
     for (y in 0 until picture.height) {
         picture.read(y, row)
-        copy?.write(y, row)
+        see(y, row)
         addRow(row, totals)
         if (reductions.none { it.endsCellsAt(y) }) continue
         integrate(totals, integral)
@@ -79,7 +80,9 @@ internal fun survey(picture: Picture, reductions: List<Reduction>, copy: Canvas?
 }
 
 internal fun reduce(picture: Picture, factor: Int) =
-    Reduction(picture, factor, factor).also { survey(picture, listOf(it)) }.result
+    Pixels(ceilDiv(picture.width, factor), ceilDiv(picture.height, factor)).apply {
+        survey(picture, listOf(Reduction(picture, factor, factor, take = ::write)))
+    }
 
 private fun addRow(row: IntArray, totals: LongArray) {
     for (x in row.indices) {

@@ -9,9 +9,10 @@ internal class Thumbnail(picture: Picture, private val overview: ModelFile, val 
     /** By how much the network's rows and columns are reduced. */
     val rowFactor = ceilDiv(if (turned) picture.width else picture.height, overview.input.height)
     val columnFactor = ceilDiv(if (turned) picture.height else picture.width, overview.input.width)
-    val reduction =
-        if (turned) Reduction(picture, columnFactor, rowFactor) else Reduction(picture, rowFactor, columnFactor)
-    private val small = reduction.result
+    private val tall = if (turned) columnFactor else rowFactor
+    private val wide = if (turned) rowFactor else columnFactor
+    private val small = Pixels(ceilDiv(picture.width, wide), ceilDiv(picture.height, tall))
+    val reduction = Reduction(picture, tall, wide, take = small::write)
     val rows = if (turned) small.width else small.height
     val columns = if (turned) small.height else small.width
 
@@ -21,17 +22,22 @@ internal class Thumbnail(picture: Picture, private val overview: ModelFile, val 
 
     operator fun get(y: Int, x: Int) = small.colours[if (turned) x * small.width + y else y * small.width + x]
 
+    private fun read(y: Int, line: IntArray) = line.also { for (x in line.indices) line[x] = this[y, x] }
+
     /** The network's input, which is black beyond the picture. */
     fun bytes() = ByteArray(overview.input.size).also {
-        for (y in 0 until rows) for (x in 0 until columns) it.setColour(3 * (y * overview.input.width + x), this[y, x])
+        val line = IntArray(columns)
+        for (y in 0 until rows) it.setColours(3 * y * overview.input.width, read(y, line))
     }
 
     fun gainFrom(levels: ByteArray): Gain {
         val values = IntArray(rows * places * 3)
-        for (y in 0 until rows) for (at in 0 until places * 3) {
-            values[y * places * 3 + at] = levels[3 * y * overview.output.width + at].level - NEUTRAL
-        }
+        for (y in 0 until rows) copyRow(levels, 3 * y * overview.output.width, values, 3 * y * places)
         return Gain(this, values)
+    }
+
+    private fun copyRow(levels: ByteArray, from: Int, values: IntArray, to: Int) {
+        for (at in 0 until 3 * places) values[to + at] = levels[from + at].level - NEUTRAL
     }
 
     private companion object {
@@ -72,30 +78,40 @@ internal class Gain(val view: Thumbnail, val values: IntArray) {
 }
 
 /** Patches of the picture's copy at `factor`, spread evenly: one for each cell of the detector's map. */
-internal class Mosaic(private val picture: Picture, private val factor: Int, private val detector: ModelFile) {
+internal class Mosaic(private val picture: Picture, private val factor: Int, detector: ModelFile, val bytes: ByteArray) {
     private val columns = lines(picture.width, detector.input.width, detector.output.width)
+    private val rows = lines(picture.height, detector.input.height, detector.output.height)
 
-    /** Of only the columns that are needed. A survey completes it. */
-    val reduction = if (factor > 1) Reduction(picture, factor, factor, columns) else null
+    // Patches may overlap. These chain the mosaic's rows that show each of the copy's, and end in -1.
+    private val firstPlace = IntArray(ceilDiv(picture.height, factor)).apply { fill(-1) }
+    private val nextPlace = IntArray(rows.size) { place -> firstPlace[rows[place]].also { firstPlace[rows[place]] = place } }
+    private val picked = IntArray(columns.size)
 
-    /** The detector's input, in `bytes`. */
-    fun into(bytes: ByteArray): ByteArray {
-        val source = reduction?.result ?: picture
-        val row = IntArray(source.width)
-        val picked = if (reduction == null) IntArray(columns.size) else row
-        val (lines, length) = lines(picture.height, detector.input.height, detector.output.height) to 3 * columns.size
-        val places = IntArray(source.height) { -1 } // patches may overlap
-        for ((y, line) in lines.withIndex()) {
-            if (places[line] >= 0) {
-                System.arraycopy(bytes, places[line], bytes, y * length, length)
-                continue
-            }
-            source.read(line, row)
-            if (picked !== row) for (x in columns.indices) picked[x] = row[columns[x]]
-            bytes.setColours(y * length, picked)
-            places[line] = y * length
+    /** For a survey, which then fills `bytes`. At a factor of 1, it must show its rows to `see`. */
+    val reduction = if (factor > 1) Reduction(picture, factor, factor, columns, ::take) else null
+
+    fun see(y: Int, row: IntArray) {
+        if (firstPlace[y] < 0) return
+        for (x in columns.indices) picked[x] = row[columns[x]]
+        take(y, picked)
+    }
+
+    /** In place of a survey, at a factor of 1. */
+    fun read() = apply {
+        val row = IntArray(picture.width)
+        for (y in firstPlace.indices) if (firstPlace[y] >= 0) see(y, row.also { picture.read(y, it) })
+    }
+
+    private fun take(y: Int, colours: IntArray) {
+        val first = firstPlace[y]
+        if (first < 0) return
+        val length = 3 * colours.size
+        bytes.setColours(first * length, colours)
+        var place = nextPlace[first]
+        while (place >= 0) {
+            System.arraycopy(bytes, first * length, bytes, place * length, length)
+            place = nextPlace[place]
         }
-        return bytes
     }
 
     private fun lines(whole: Int, side: Int, count: Int): IntArray {
