@@ -71,7 +71,10 @@ def command(
         f"\nClean clips: {gained.count(0)} of {len(gained)} unchanged; {max(gained):.2f} at most."
     )
 
-    clean = filmed(next(scenes), "A pan")
+    print_speed(restorer, filmed(next(scenes), "A pan"))
+
+
+def print_speed(restorer: Restorer, clean: list[Pixels]) -> None:
     cases = {"Drifting": lit(clean, 270, 2.09), "Standing": lit(clean, 130, 0), "None": clean}
     times = {case: list[float]() for case in cases}
     for _ in range(3):

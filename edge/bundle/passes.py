@@ -58,13 +58,12 @@ class Gain(NamedTuple):
         Any smooth gain resembles itself at short lags, so they count only after one that differs.
         """
         green = self.values[..., 1].swapaxes(0, int(self.turned)).astype(np.float64, order="C")
-        best, has_differed = 0.0, False
-        for lag in range(1, len(green) // 2):
-            one, other = green[lag:].ravel(), green[:-lag].ravel()
-            likeness = 2 * float(one @ other) / max(float(one @ one + other @ other), 1)
-            has_differed |= likeness < 0
-            best = max(best, likeness * has_differed)
-        return best
+        rows, lags = len(green), np.arange(1, len(green) // 2)
+        spectrum = np.square(abs(np.fft.rfft(green, 2 * rows, 0))).sum(1)
+        products = np.rint(np.fft.irfft(spectrum)[lags])  # which are whole numbers
+        powers = np.vecdot(green, green).cumsum()
+        likeness = 2 * products / np.maximum(powers[-1] - powers[lags - 1] + powers[-1 - lags], 1)
+        return float((likeness * np.logical_or.accumulate(likeness < 0)).max(initial=0))
 
 
 class Passes:

@@ -15,14 +15,14 @@ Factors = tuple[int, int]  # of the rows, and of the columns
 Correction = NDArray[np.int16]  # [H, W, 3], from -255 to 255
 WEIGHT_BITS = 6  # 255 times a weight fits 16 bits
 HALF = 1 << WEIGHT_BITS - 1
-STRIP_BYTES = 300_000  # of a correction at a time, so that it stays in the cache
+STRIP_BYTES = 600_000  # of a correction at a time, so that it stays in the cache
 
 
 def reduce(picture: Pixels, factors: Factors) -> Pixels:
     """The rounded mean of each cell. The last row and column of cells may be smaller."""
     if factors == (1, 1):
         return picture
-    step = (2 * STRIP_BYTES // (6 * picture.shape[1]) + 1) * factors[0]
+    step = (STRIP_BYTES // (6 * picture.shape[1]) + 1) * factors[0]
     tops = range(0, len(picture), step)
     return np.concatenate([_reduce_strip(picture[top : top + step], *factors) for top in tops])
 
