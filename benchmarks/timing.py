@@ -47,5 +47,7 @@ def added_megabytes(contender: Contender, folder: Path) -> float:
         TARGETS[contender.runtime].preload()
     skimage.data.coffee()
     before = peak_megabytes()
-    _loaded(contender, folder, 1)()
+    run = _loaded(contender, folder, 1)
+    for _ in range(2):  # a runtime may plan its memory from the first
+        run()
     return peak_megabytes() - before

@@ -9,6 +9,8 @@ from edge.targets.inspection import Arrays
 def open_session(path: Path, threads: int) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
+    # Each holds buffers for later, which at 1080p is 740 MB against 130. The arena reuses anyway.
+    options.enable_mem_reuse = options.enable_mem_pattern = False
     return onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
 
 

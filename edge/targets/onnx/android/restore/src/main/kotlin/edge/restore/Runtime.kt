@@ -19,7 +19,10 @@ private val hexagon by lazy { Hexagon(environment) }
 internal fun openModel(path: String, file: ModelFile, accelerator: String, threads: Int): Model {
     val environment = environment // before any other class of the runtime
     val options = mutableListOf<OrtSession.SessionOptions>() // which must outlive the session
-    fun newOptions() = OrtSession.SessionOptions().apply { setIntraOpNumThreads(threads) }.also(options::add)
+    fun newOptions() = OrtSession.SessionOptions().apply {
+        setIntraOpNumThreads(threads)
+        setMemoryPatternOptimization(false) // it doubles the peak memory from the second run on
+    }.also(options::add)
     val session = try {
         if (accelerator == CPU) environment.createSession(path, newOptions()) else hexagon.open(File(path), ::newOptions)
     } catch (error: Throwable) {
