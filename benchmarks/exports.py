@@ -18,7 +18,7 @@ from edge.nets.nafnet.shape import NAFNetShape
 from edge.nets.network import AnySize
 from edge.nets.quantization import points
 from edge.targets import TARGETS
-from edge.targets.backend import Conventions, ExportConfig, Exporter
+from edge.targets.backend import ExportConfig, Exporter
 from edge.targets.lower import Pictures, export_file, lower
 
 
@@ -82,7 +82,7 @@ def _tier(contender: Contender, path: Path) -> None:
 def _float(
     contender: Contender, model: Model, config: ExportConfig, exporter: Exporter, path: Path
 ) -> None:
-    net = lower(model, config, Conventions("float"))
+    net = lower(model, config, "float")
     module = Pictures(net, nn.Identity(), nn.Identity(), channels_last=True)
     exporter.export_tensors(module, (_example(contender),), config, path)
 

@@ -42,14 +42,9 @@ class ExportConfig:
         return self.lowering != "gather_free"
 
 
-class Conventions(NamedTuple):
-    """What a converter wants of the network."""
-
-    weights: "WeightStorage"
-
-
 class Exporter(Protocol):
-    def conventions(self, config: ExportConfig) -> Conventions: ...
+    def weight_storage(self, config: ExportConfig) -> "WeightStorage":
+        """How its converter wants int8 weights."""
 
     def export_pictures(
         self, net: "Network", height: int, width: int, config: ExportConfig, path: Path

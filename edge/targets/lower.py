@@ -12,16 +12,17 @@ from edge.nets.model import Model
 from edge.nets.network import Network
 from edge.nets.quantization import (
     PICTURE_QPARAMS,
+    WeightStorage,
     quantize_activations,
     quantize_weights,
 )
-from edge.targets.backend import Backend, Conventions, ExportConfig
+from edge.targets.backend import Backend, ExportConfig
 from edge.targets.int16 import quantize_activations_16
 
 Step = Callable[[Tensor], Tensor]
 
 
-def lower(model: Model, config: ExportConfig, conventions: Conventions) -> Network:
+def lower(model: Model, config: ExportConfig, storage: WeightStorage) -> Network:
     """The same function, in the ops that suit the variant."""
     net = model.network()
     net.fold()
@@ -29,7 +30,7 @@ def lower(model: Model, config: ExportConfig, conventions: Conventions) -> Netwo
     for module in net.requires_grad_(False).modules():
         if isinstance(module, Block):
             module.rewrite_for_export(rewrites)
-    quantize_weights(net, model.qparams, conventions.weights)
+    quantize_weights(net, model.qparams, storage)
     if config.activations == "int8":
         quantize_activations(net, PICTURE_QPARAMS | model.qparams)
     elif config.activations == "int16":
@@ -41,7 +42,7 @@ def export_file(
     model: Model, target: Backend, config: ExportConfig, height: int, width: int, path: Path
 ) -> None:
     exporter = target.exporter()
-    net = lower(model, config, exporter.conventions(config))
+    net = lower(model, config, exporter.weight_storage(config))
     exporter.export_pictures(net, height, width, config, path)
 
 

@@ -61,9 +61,9 @@ def locate_difference(model: Model, target: Backend, config: ExportConfig, pictu
     levels = F.interpolate(
         levels, model.signature.size or tuple(map(model.signature.padded, (128, 192)))
     ).contiguous()
-    conventions = target.exporter().conventions(config)
+    storage = target.exporter().weight_storage(config)
     results, _ = export_and_run(
-        _EveryLayer(lower(model, config, conventions)), (levels,), target, config
+        _EveryLayer(lower(model, config, storage)), (levels,), target, config
     )
     defined = _EveryLayer(reference_net(model, int8_activations=config.activations == "int8"))
     defined.net.fold()

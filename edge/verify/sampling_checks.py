@@ -35,7 +35,7 @@ def check_sampling(model: Model, target: Backend, config: ExportConfig) -> list[
         torch.randn(1, channels, PROBE_HEIGHT, PROBE_WIDTH, generator=random)
         for channels in (next(iter(found.values())).values.out_channels, PREDICTOR_WIDTH)
     )
-    module = _SamplingAlone(lower(model, config, target.exporter().conventions(config)))
+    module = _SamplingAlone(lower(model, config, target.exporter().weight_storage(config)))
     results, source = export_and_run(module, (values, cues), target, config)
     checks = []
     for (name, sampler), result in zip(found.items(), results, strict=True):

@@ -41,7 +41,7 @@ def make(target, bundle):
 
 def exported(target, folder):
     config, export = target.configs["cpu"], target.exporter()
-    net = lower(tiny_checkpoint(), config, export.conventions(config))
+    net = lower(tiny_checkpoint(), config, export.weight_storage(config))
     export.export_pictures(net, 32, 48, config, folder / target.file_name)
     return target.inspect(folder / target.file_name)
 

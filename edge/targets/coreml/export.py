@@ -8,14 +8,15 @@ import torch
 from torch import Tensor, nn
 
 from edge.nets.network import Network, to_levels, to_signal
-from edge.targets.backend import Conventions, ExportConfig
+from edge.nets.quantization import WeightStorage
+from edge.targets.backend import ExportConfig
 from edge.targets.coreml.program import UNITS_KEY
 from edge.targets.int8_graph import trace
 from edge.targets.lower import Pictures
 
 
-def conventions(config: ExportConfig) -> Conventions:
-    return Conventions("int8")
+def weight_storage(config: ExportConfig) -> WeightStorage:
+    return "int8"
 
 
 def export_pictures(

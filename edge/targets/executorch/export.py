@@ -6,7 +6,8 @@ import torch
 from torch import Tensor, fx, nn
 
 from edge.nets.network import Network
-from edge.targets.backend import Conventions, ExportConfig
+from edge.nets.quantization import WeightStorage
+from edge.targets.backend import ExportConfig
 from edge.targets.executorch.delegate import delegate
 from edge.targets.int8_graph import (
     BYTES,
@@ -25,8 +26,8 @@ from edge.targets.packing import XNNPACK, pack_convolutions
 from edge.targets.shuffles import shuffle_by_rows
 
 
-def conventions(config: ExportConfig) -> Conventions:
-    return Conventions("int8")
+def weight_storage(config: ExportConfig) -> WeightStorage:
+    return "int8"
 
 
 def export_pictures(

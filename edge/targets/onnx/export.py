@@ -8,8 +8,8 @@ from onnxscript import opset21 as op
 from torch import Tensor, fx, nn
 
 from edge.nets.network import Network
-from edge.nets.quantization import ops
-from edge.targets.backend import Conventions, ExportConfig
+from edge.nets.quantization import WeightStorage, ops
+from edge.targets.backend import ExportConfig
 from edge.targets.int8_graph import (
     BYTES,
     DEQUANTIZE,
@@ -28,8 +28,8 @@ from edge.targets.packing import MLAS, pack_convolutions
 from edge.targets.shuffles import shuffle_by_rows
 
 
-def conventions(config: ExportConfig) -> Conventions:
-    return Conventions("int8")
+def weight_storage(config: ExportConfig) -> WeightStorage:
+    return "int8"
 
 
 def export_pictures(

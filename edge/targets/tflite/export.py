@@ -14,7 +14,8 @@ from litert_torch.quantize.quant_config import QuantConfig
 from torch import Tensor, nn
 
 from edge.nets.network import Network, to_levels, to_signal
-from edge.targets.backend import Conventions, ExportConfig
+from edge.nets.quantization import WeightStorage
+from edge.targets.backend import ExportConfig
 from edge.targets.int8_graph import (
     MOVES,
     aten,
@@ -27,9 +28,9 @@ from edge.targets.packing import HAS_STRIPS, XNNPACK, pack_convolutions
 from edge.targets.shuffles import shuffle_by_rows
 
 
-def conventions(config: ExportConfig) -> Conventions:
+def weight_storage(config: ExportConfig) -> WeightStorage:
     # The GPU accelerator cannot dequantize weights by channel.
-    return Conventions("rounded" if config.activations == "int8" else "float")
+    return "rounded" if config.activations == "int8" else "float"
 
 
 def export_pictures(
