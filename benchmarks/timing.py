@@ -20,7 +20,7 @@ ROUNDS, SECONDS_PER_TURN = 9, 0.12
 def _loaded(contender: Contender, folder: Path, threads: int) -> Callable[[], object]:
     shape, dtype = contender.input
     photo = np.resize(skimage.data.coffee(), shape)
-    picture = photo if dtype == "uint8" else photo / np.float32(255)
+    picture = photo / np.float32(255) if dtype == "float32" else photo.view(dtype)
     with logged_to(Path(os.devnull)):
         session = TARGETS[contender.runtime].load(contender.path(folder), threads)
     return lambda: session.run([picture])
