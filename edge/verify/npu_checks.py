@@ -20,7 +20,7 @@ NOT_COMPILED = (
 )
 WHY_IT_DIFFERS = (
     "The file is right on the CPU, but the NPU rounds otherwise and computes floats in fp16. "
-    "For an int8 model, try --accelerator npu16."
+    "Where the activations are int8, try --accelerator npu16."
 )
 
 

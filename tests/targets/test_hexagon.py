@@ -19,6 +19,7 @@ from edge.bundle.passes import Passes
 from edge.bundle.sessions import on_pixels
 from edge.core.errors import CheckFailed
 from edge.core.quality import mean_square
+from edge.nets.quantization import ops
 from edge.nets.reference import reference
 from edge.packaging.make import ExportJob, make_bundle
 from edge.profile import profile
@@ -167,7 +168,17 @@ class Step(nn.Module):
 
 
 def nearly_shut_gate(x):
-    return torch.sigmoid(x / 64 - 9) * 30_000
+    return torch.sigmoid(x / 64 - 9) * 30_000 * torch.sigmoid(x + 100)
+
+
+def equal_integers(x):
+    for gain in (0.5, 2.0):
+        scales, zeros = torch.full((3,), gain), torch.zeros(3, dtype=torch.int64)
+        ones = torch.tensor(np.eye(3, dtype=np.int8)[..., None, None])
+        weight = ops.dequantize_per_channel(ones, scales, zeros, 0, -127, 127, torch.int8)
+        steps = 0.5 if gain < 1 else 1.0, 0, 0, 255, torch.uint8
+        x = DEQUANTIZE(QUANTIZE(F.conv2d(x, weight), *steps), *steps)
+    return x
 
 
 def appended_channels(x):
@@ -177,7 +188,7 @@ def appended_channels(x):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("function", [nearly_shut_gate, appended_channels])
+@pytest.mark.parametrize("function", [nearly_shut_gate, appended_channels, equal_integers])
 def test_each_workaround_is_right_and_still_needed(function, generations, tmp_path, monkeypatch):
     picture = torch.randint(256, (1, 24, 36, 3), generator=torch.Generator().manual_seed(0)).byte()
     step, path = Step(function).eval(), tmp_path / "model.onnx"
@@ -190,6 +201,7 @@ def test_each_workaround_is_right_and_still_needed(function, generations, tmp_pa
 
     assert error() < 1
     monkeypatch.setattr(export, "avoid_faults", lambda module: module)
+    monkeypatch.setattr(export, "unshare_weights", lambda graph: None)
     assert error() > 3
 
 

@@ -23,7 +23,7 @@ from edge.targets.int8_graph import (
 )
 from edge.targets.lower import Pictures
 from edge.targets.onnx.hexagon.qdq import quantize_each_op
-from edge.targets.onnx.hexagon.workarounds import avoid_faults
+from edge.targets.onnx.hexagon.workarounds import avoid_faults, unshare_weights
 from edge.targets.packing import MLAS, pack_convolutions
 from edge.targets.shuffles import shuffle_by_rows
 
@@ -63,6 +63,8 @@ def export_tensors(
         **names,
     )
     assert program is not None
+    if config.on_npu:
+        unshare_weights(program.model.graph)
     # Metadata holds stack traces, with the paths of this machine.
     ClearMetadataAndDocStringPass()(program.model)
     onnx_ir.save(program.model, path)

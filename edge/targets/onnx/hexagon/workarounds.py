@@ -1,15 +1,17 @@
-"""Other forms of two ops that Hexagon computes wrongly in fp16, without an error."""
+"""Other forms of what Hexagon or its provider computes wrongly, without an error."""
 
 from collections.abc import Sequence
 
 import numpy as np
+import onnx_ir
 from torch import Tensor, fx
 from torch.nn import functional as F
 
 from edge.nets.sampling.lowerings import constant
 from edge.targets.int8_graph import DEQUANTIZE, QUANTIZE, aten
 
-LARGEST_EXPONENT = 11  # whose power fits fp16
+LARGEST_EXPONENT = 11  # whose power fits fp16. Far below its negative, Hexagon's exp is wrong too
+DEQUANTIZED = "DequantizeLinear", 0  # an op, and its input
 
 
 def avoid_faults(module: fx.GraphModule) -> fx.GraphModule:
@@ -21,6 +23,18 @@ def avoid_faults(module: fx.GraphModule) -> fx.GraphModule:
     return module
 
 
+def unshare_weights(graph: onnx_ir.Graph) -> None:
+    """The exporter stores equal integers once, and the provider gives them one layer's scales."""
+    for weight in list(graph.initializers.values()):
+        users = [node for node, at in weight.uses() if (node.op_type, at) == DEQUANTIZED]
+        for number, node in enumerate(users[1:]):
+            name, values = f"{weight.name}_{number}", weight.const_value
+            assert values is not None
+            own = onnx_ir.val(name, const_value=onnx_ir.tensor(values.numpy(), name=name))
+            graph.register_initializer(own)
+            node.replace_input_with(0, own)
+
+
 def _is_quantized(node: fx.Node) -> bool:
     is_rounded = all(user.target is QUANTIZE for user in node.users)
     return is_rounded and node.all_input_nodes[0].target is DEQUANTIZE
@@ -28,7 +42,7 @@ def _is_quantized(node: fx.Node) -> bool:
 
 def _sigmoid(x: Tensor) -> Tensor:
     """Its own is off by up to 0.0007, which is most of a gate that is nearly shut, as in RLFN."""
-    return ((-x).clamp(max=LARGEST_EXPONENT).exp() + 1).reciprocal()
+    return ((-x).clamp(-LARGEST_EXPONENT, LARGEST_EXPONENT).exp() + 1).reciprocal()
 
 
 def _appends_zero_channels(pad: fx.Node) -> bool:
