@@ -33,8 +33,8 @@ class DnCNN(nn.Module):
         return picture - self.noise(picture)
 
 
-class PReNet(nn.Module):
-    """Six stages with the same weights: a convolutional LSTM and five residual blocks."""
+class _Stage(nn.Module):
+    """A convolutional LSTM and five residual blocks."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -44,17 +44,30 @@ class PReNet(nn.Module):
             nn.Sequential(_conv(32, 32), nn.ReLU(), _conv(32, 32), nn.ReLU()) for _ in range(5)
         )
 
+    def forward(
+        self, picture: Tensor, result: Tensor, hidden: Tensor, cell: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        x = torch.cat([self.entry(torch.cat([picture, result], 1)).relu(), hidden], 1)
+        write, keep, content, read = (gate(x) for gate in self.gates)
+        cell = keep.sigmoid() * cell + write.sigmoid() * content.tanh()
+        x = hidden = read.sigmoid() * cell.tanh()
+        for block in self.blocks:
+            x = (block(x) + x).relu()
+        return picture + self.exit(x), hidden, cell
+
+
+class PReNet(nn.Module):
+    """Six stages. Each has its own weights, since ExecuTorch cannot load shared int8 ones."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.stages = nn.ModuleList(_Stage() for _ in range(6))
+
     def forward(self, picture: Tensor) -> Tensor:
         result = picture
         hidden = cell = torch.zeros(1, 32, *picture.shape[2:])
-        for _ in range(6):
-            x = torch.cat([self.entry(torch.cat([picture, result], 1)).relu(), hidden], 1)
-            write, keep, content, read = (gate(x) for gate in self.gates)
-            cell = keep.sigmoid() * cell + write.sigmoid() * content.tanh()
-            x = hidden = read.sigmoid() * cell.tanh()
-            for block in self.blocks:
-                x = (block(x) + x).relu()
-            result = picture + self.exit(x)
+        for stage in self.stages:
+            result, hidden, cell = stage(picture, result, hidden, cell)
         return result
 
 
