@@ -29,14 +29,13 @@ def check_ops(net: TracedNetwork, target: Backend, config: ExportConfig) -> None
     unusual = [node for node in net.program.nodes if _is_unusual(node)]
     if not unusual or not (failure := _failure_of_whole(net, target, config)):
         return
-    interpreter = fx.Interpreter(net.program.layers, False, net.program.graph)
     with torch.no_grad():
-        interpreter.run(torch.rand(net.program.nodes[0].meta["shape"]))
+        values = net.program.values(torch.rand(net.program.nodes[0].meta["shape"]))
     kinds = {(node.target, len(node.meta["shape"])): node for node in reversed(unusual)}
     for node in sorted(kinds.values()):
         piece = _Piece(node)
         try:
-            examples = tuple(interpreter.env[each].contiguous() for each in piece.inputs)
+            examples = tuple(values[each].contiguous() for each in piece.inputs)
             export_and_run(piece, examples, target, config)
         except Exception as error:  # the converters' errors have no common base
             place = (

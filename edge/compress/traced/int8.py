@@ -8,10 +8,10 @@ from torch import fx
 
 from edge.compress.importance import Batches
 from edge.compress.traced.equalise import equalise
-from edge.compress.traced.fitting import fit_to, shown
+from edge.compress.traced.fitting import fit_to, rounding_at, shown, with_pictures
 from edge.compress.traced.pictures import Pictures
 from edge.compress.traced.ranges import Calibration, calibrate_tied
-from edge.compress.traced.rounding import round_in_order
+from edge.compress.traced.rounding import round_weights
 from edge.core.console import say
 from edge.core.history import Sensitivity
 from edge.core.quality import estimated_loss
@@ -19,35 +19,45 @@ from edge.core.settings import Settings
 from edge.nets.layers import LEVEL
 from edge.nets.model import Model
 from edge.nets.quantization import QParamsByPoint
-from edge.nets.reference import reference_net
 from edge.nets.traced.channels import PINNED, Channels
 from edge.nets.traced.network import TracedNetwork
-from edge.nets.traced.points import Tied, free_gates, place_points, shared_gates
-from edge.nets.traced.program import Program, source_of
+from edge.nets.traced.points import (
+    Tied,
+    coarse_gates,
+    free_gates,
+    place_points,
+    refine_gates,
+    shared_gates,
+)
+from edge.nets.traced.program import Program, multiplies, source_of
 
-CALIBRATION_PIXELS, EQUALISING_PIXELS, TRIAL_PIXELS = 64 * 64**2, 24 * 64**2, 24 * 64**2
+CALIBRATION_PIXELS, TRIAL_PIXELS = 48 * 64**2, 24 * 64**2
 EQUALISING_STEPS = 150
-RATE = 2e-4
-TOLERANCE_DB = 0.1  # of the estimated loss. Within it, no layer is kept in float
-FLOAT_COST, LEAST_SHARE = 3, 0.1  # a float layer's added time; of the noise that it must remove
+RATE = 0.015
+TOLERANCE_DB = 0.5  # of the estimated loss before training. Within it, nothing is slowed down
+NEGLIGIBLE_DB = 0.02
+NEARLY_SHUT = 0.25  # a gate that stays below this uses few of its fixed steps
+FLOAT_COST, LEAST_SHARE = 4, 0.1  # a float layer's added time; of the noise that it must remove
 
 
 class Precisions(Settings):
     """By the names of nodes, so they fit a trace of any size."""
 
+    fine: tuple[str, ...] = ()  # gates that get ranges of their own
     freed: tuple[str, ...] = ()  # gates that get gains of their own
     floats: tuple[str, ...] = ()
 
     def place(self, program: Program) -> list[Tied]:
         free_gates(program, self.freed)
+        refine_gates(program, self.fine)
         return place_points(program, self.floats)
 
 
 class Quantized(NamedTuple):
     model: Model
     precisions: Precisions
-    curve: tuple[float, ...]
-    sensitivities: tuple[Sensitivity, ...]
+    curve: tuple[float, ...] = ()
+    sensitivities: tuple[Sensitivity, ...] = ()
 
 
 def own_batches(
@@ -56,9 +66,8 @@ def own_batches(
     """Patches with the network's own pictures of them. A trial of a few steps gets few."""
     size = net.signature.size
     assert size
-    patches = pictures.patches(min(max(pixels // math.prod(size), 4), 4 * steps), size, seed)
-    with torch.no_grad():
-        return [(each.requires_grad_(), net(each)) for each in patches]
+    count = min(max(pixels // math.prod(size), 4), 4 * steps)
+    return with_pictures(net, pictures.patches(count, size, seed))
 
 
 def quantize_traced(
@@ -68,50 +77,63 @@ def quantize_traced(
     steps: int,
     *,
     may_slow_down: bool = True,
+    must_train: bool = True,
 ) -> Quantized:
     """`start` is `teacher` itself, or what pruning left of it."""
-    batches = own_batches(start, pictures, CALIBRATION_PIXELS, steps, 1)
-    trial = own_batches(teacher, pictures, TRIAL_PIXELS, steps, 2)
     say("Equalising and calibrating")
-    net, calibration = _calibrated(start, precisions := Precisions(), batches, steps)
+    batches = own_batches(start, pictures, CALIBRATION_PIXELS, steps, 1)
+    precisions = Precisions(fine=_nearly_shut(start, batches))
+    net, calibration = _calibrated(start, precisions, batches)
     if may_slow_down and (freed := _gates_to_free(start.program, calibration)):
-        net, calibration = _calibrated(start, precisions := Precisions(freed=freed), batches, steps)
+        precisions = precisions.model_copy(update={"freed": freed})
+        net, calibration = _calibrated(start, precisions, batches)
     floats, sensitivities = _fragile(net.program, calibration) if may_slow_down else ((), ())
     if floats:
-        precisions = Precisions(freed=precisions.freed, floats=floats)
-        net, calibration = _calibrated(start, precisions, batches, steps)
-    qparams = calibration.qparams
+        precisions = precisions.model_copy(update={"floats": floats})
+        net, calibration = _calibrated(start, precisions, batches)
 
-    def rounded() -> Model:
-        return Model.of(round_in_order(net, qparams, [signal for signal, _ in batches]), qparams)
+    qparams, curve = calibration.qparams, tuple[float, ...]()
+    trial = own_batches(teacher, pictures, TRIAL_PIXELS, steps, 2)
+    before = _error(net, qparams, trial)
+    if must_train or estimated_loss(before) > NEGLIGIBLE_DB:
+        trained = net.with_program(net.program.copy())
+        losses = fit_to(teacher, trained, qparams, pictures, steps, RATE, "Training for int8")
+        after = _error(trained, qparams, trial)
+        say(f"Against the float network: {_db(before)} dB before training, and {_db(after)} after.")
+        if after < before:  # a short training can do harm
+            net, curve = trained, losses
+    say("Rounding the weights")
+    round_weights(net, qparams, with_pictures(net, [signal for signal, _ in batches]))
+    return Quantized(Model.of(net, qparams), precisions, curve, sensitivities)
 
-    before = rounded()
-    curve = fit_to(teacher, net, qparams, pictures, steps, RATE, "Training for int8")
-    after = rounded()
-    errors = [_error(each, trial) for each in (before, after)]
-    untrained, trained = (10 * math.log10(255**2 / max(each, 1e-5)) for each in errors)
-    say(f"Against the float network: {untrained:.1f} dB before training, and {trained:.1f} after.")
-    if trained < untrained:  # a short training can do harm
-        return Quantized(before, precisions, (), sensitivities)
-    return Quantized(after, precisions, curve, sensitivities)
+
+def _db(error: float) -> str:
+    return f"{10 * math.log10(255**2 / max(error, 1e-5)):.1f}"
 
 
-def roughly_quantized(net: TracedNetwork, batches: Batches) -> tuple[TracedNetwork, QParamsByPoint]:
+def roughly_quantized(net: TracedNetwork, batches: Batches) -> Quantized:
     """Good enough to time."""
-    program = net.program.copy()
-    tied, own = place_points(program), net.with_program(program).requires_grad_(False)
-    return own, calibrate_tied(own, tied, batches).qparams
+    program, precisions = net.program.copy(), Precisions(fine=_nearly_shut(net, batches))
+    tied, own = precisions.place(program), net.with_program(program).requires_grad_(False)
+    return Quantized(Model.of(own, calibrate_tied(own, tied, batches).qparams), precisions)
 
 
 def _calibrated(
-    start: TracedNetwork, precisions: Precisions, batches: Batches, steps: int
+    start: TracedNetwork, precisions: Precisions, batches: Batches
 ) -> tuple[TracedNetwork, Calibration]:
     program = start.program.copy()
     tied = precisions.place(program)
     net = start.with_program(program).requires_grad_(False)
-    few = batches[: max(len(batches) * EQUALISING_PIXELS // CALIBRATION_PIXELS, 2)]
-    equalise(net, tied, few, min(10 * steps, EQUALISING_STEPS))
-    return net, calibrate_tied(net.requires_grad_(False), tied, batches)
+    return net, equalise(net, tied, batches, min(3 * len(batches), EQUALISING_STEPS))
+
+
+@torch.no_grad()
+def _nearly_shut(net: TracedNetwork, batches: Batches) -> tuple[str, ...]:
+    gates = coarse_gates(net.program)
+    for signal, _ in batches[:16]:
+        values = net.program.values(signal) if gates else {}
+        gates = [gate for gate in gates if (values[gate].abs() > NEARLY_SHUT).float().mean() < 1e-3]
+    return tuple(gate.meta["name"] for gate in gates)
 
 
 def _gates_to_free(program: Program, calibration: Calibration) -> tuple[str, ...]:
@@ -161,14 +183,9 @@ def _fragile(
     return tuple(node.meta["name"] for node in floats), tuple(found)
 
 
-def multiplies(program: Program, node: fx.Node) -> int:
-    return program.layers[str(node.target)].get_parameter("weight").numel() * math.prod(
-        node.meta["shape"][2:]
-    )
-
-
 @torch.no_grad()
-def _error(model: Model, trial: Batches) -> float:
-    net = reference_net(model)
-    errors = [(shown(net(signal)) - shown(target)).square().mean() for signal, target in trial]
+def _error(net: TracedNetwork, qparams: QParamsByPoint, trial: Batches) -> float:
+    """With the activations rounded. A mean square in levels."""
+    with rounding_at(net, qparams):
+        errors = [(shown(net(signal)) - shown(target)).square().mean() for signal, target in trial]
     return float(torch.stack(errors).mean().nan_to_num(math.inf)) / LEVEL**2

@@ -21,7 +21,7 @@ from edge.nets.network import to_signal
 from edge.training.examples import greyed
 
 MOST_PICTURES, LONGEST_SIDE = 400, 1024  # a short training sees no more
-DARK_SHARE, REDUCED_SHARE, NOISY_SHARE = 0.08, 0.5, 0.5
+DARK_SHARE, REDUCED_SHARE, NOISY_SHARE = 0.08, 0.5, 0.8
 NOISE_LEVELS = (50, 25, 15, 8)  # standard deviations that published denoisers are trained for
 
 
@@ -78,7 +78,7 @@ class Pictures:
         gains = {level: gain(level) for level in NOISE_LEVELS}
         if gains[best := max(gains, key=gains.__getitem__)] < 5:
             return 0
-        say(f"{self._model.name} removes noise, so half of the patches get some, of {best} levels.")
+        say(f"{self._model.name} removes noise, so most patches get some, of {best} levels.")
         return best
 
     def patches(self, count: int, size: tuple[int, int], seed: int) -> list[Tensor]:

@@ -26,7 +26,6 @@ from edge.compress.traced.fitting import PATCHES_PER_STEP, fit_to
 from edge.compress.traced.int8 import (
     CALIBRATION_PIXELS,
     Precisions,
-    multiplies,
     own_batches,
     quantize_traced,
     roughly_quantized,
@@ -44,14 +43,16 @@ from edge.nets.network import Network
 from edge.nets.quantization import QParams
 from edge.nets.reference import reference
 from edge.nets.traced.cutting import Cuts, cut
-from edge.nets.traced.network import LAYERS, TracedNetwork
+from edge.nets.traced.network import TracedNetwork
+from edge.nets.traced.program import LAYERS, multiplies
+from edge.nets.traced.unsharing import long_skips, unshared
 
 Weights = dict[str, Tensor]
-METHOD = 1  # raise it when the same settings would give other weights
+METHOD = 2  # raise it when the same settings would give other weights
 PATCH = 48
 # The default training is this many multiplies of the forward pass: a few minutes of one core.
-TRAINING_WORK, FEWEST_STEPS, MOST_STEPS = 5e11, 20, 500
-RECOVERY_SHARE, RECOVERY_RATE = 16, 1e-2  # of those steps, after pruning
+TRAINING_WORK, FEWEST_STEPS, MOST_STEPS = 4e12, 20, 1500
+RECOVERY_SHARE, RECOVERY_RATE = 10, 0.05  # of those steps, after pruning
 
 
 class Plan(Settings):
@@ -100,6 +101,8 @@ def int8_model(
     """`pairs` are of the tile's size, and score each stage. A `goal` has it pruned first."""
     if not small.program.convs:
         raise UsageError("--int8 quantizes convolutions, and this network has none. Use --as-is.")
+    skips = long_skips(small.program)
+    tile, small = (each.with_program(unshared(each.program, skips)) for each in (tile, small))
     parts = [METHOD, Model(small).weight_hash, pictures.data.fingerprint, steps, goal and goal[1:]]
     key = hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
     path = stage_file("quantize", key)
@@ -135,12 +138,15 @@ class _Work(NamedTuple):
             curve = fit_to(small, start, {}, self.pictures, recovery, RECOVERY_RATE, "Recovering")
             recovered = _applied(self.tile, Plan(cuts=cuts, qparams={}), _weights(start))
             history.append(self._record("distil", recovered, steps=recovery, losses=curve))
-        steps = min(recovery, usual) if goal else steps or usual
-        made = quantize_traced(start, small, self.pictures, steps, may_slow_down=not goal)
+        options = {"may_slow_down": not goal, "must_train": bool(steps)}
+        steps = (
+            min(max(recovery // RECOVERY_SHARE, FEWEST_STEPS), recovery) if goal else steps or usual
+        )
+        made = quantize_traced(start, small, self.pictures, steps, **options)
         plan = Plan(cuts=cuts, precisions=made.precisions, qparams=made.model.qparams)
         model = _applied(self.tile, plan, weights := _weights(made.model.module))
         details: dict[str, Any] = {
-            "steps": steps,
+            "steps": steps if made.curve else 0,
             "losses": made.curve,
             "sensitivities": made.sensitivities,
         }
@@ -155,9 +161,9 @@ class _Work(NamedTuple):
 
     def _timed(self, goal: Goal, batches: Batches, pruned: Pruned) -> float:
         """Training changes only its weights, so the final file has the same ops."""
-        net, qparams = roughly_quantized(pruned.net, batches)
-        plan = Plan(cuts=pruned.cuts, qparams=qparams)
-        return goal.stopwatch.trained(_applied(self.tile, plan, _weights(net)))
+        model, precisions, *_ = roughly_quantized(pruned.net, batches)
+        plan = Plan(cuts=pruned.cuts, precisions=precisions, qparams=model.qparams)
+        return goal.stopwatch.trained(_applied(self.tile, plan, _weights(model.module)))
 
     def _record(self, name: str, model: Model, steps: int = 0, **details: Any) -> StageRecord:
         return StageRecord(

@@ -13,12 +13,12 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, fx
 
-from edge.compress.importance import Batches, activations_and_slopes
-from edge.compress.traced.ranges import noise_unit
+from edge.compress.importance import Batches
+from edge.compress.traced.curvature import slope_moments
 from edge.nets.layers import LEVEL
 from edge.nets.traced.channels import PINNED, RemovableChannels, width_of
 from edge.nets.traced.cutting import Cuts, cut, residual_blocks
-from edge.nets.traced.network import LAYERS, TracedNetwork
+from edge.nets.traced.network import TracedNetwork
 from edge.nets.traced.program import Program, TracedConv, source_of
 
 # Int8 kernels work on tiles of 16 channels, or of 8 on some CPUs. A part of one costs as much.
@@ -212,9 +212,7 @@ def time_of(program: Program, widths: dict[fx.Node, int] | None = None) -> float
 
 def _readers(net: TracedNetwork, batches: Batches) -> dict[fx.Node, _Reader]:
     convs = {node: conv for node, conv in net.program.convs.items() if conv.groups == 1}
-    named = {f"{LAYERS}.{node.target}": conv for node, conv in convs.items()}
     inputs: dict[object, Tensor] = defaultdict(lambda: torch.zeros(()).double())
-    slopes: dict[object, Tensor] = defaultdict(lambda: torch.zeros(()).double())
 
     def observe(conv: object, given: tuple[Tensor]) -> None:
         rows = given[0].detach().movedim(1, -1).flatten(0, -2).double()
@@ -224,10 +222,5 @@ def _readers(net: TracedNetwork, batches: Batches) -> dict[fx.Node, _Reader]:
     with ExitStack() as hooks:
         for conv in convs.values():
             hooks.enter_context(conv.register_forward_pre_hook(observe))
-        for name, values, slope in (
-            activations_and_slopes(net, list(named), batches) if named else ()
-        ):
-            conv = named[name]
-            rows = (slope * (values > 0) if conv.rectifies else slope).movedim(1, -1).flatten(0, -2)
-            slopes[conv] = slopes[conv] + (rows.T @ rows).double() * noise_unit(batches)
-    return {node: _Reader(conv, inputs[conv], slopes[conv]) for node, conv in convs.items()}
+        slopes = slope_moments(net, batches)
+    return {node: _Reader(conv, inputs[conv], slopes[conv][0]) for node, conv in convs.items()}

@@ -61,6 +61,11 @@ class Channels:
         roots = (self._sets[each] for each in self._ids[node])
         return [PINNED if root == pinned else root or pinned for root in roots]
 
+    @property
+    def count(self) -> int:
+        """Every number is below it."""
+        return len(self._sets)
+
     def linear_groups(self) -> list[list[fx.Node]]:
         """Tensors that are only summed, resized and convolved, whose channels may be mixed too."""
         unmixable = {self._sets[each] for each in (PINNED, *self._unmixable)}

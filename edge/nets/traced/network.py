@@ -13,8 +13,6 @@ from edge.nets.shape import Shape
 from edge.nets.traced.export_rewrites import rewrite
 from edge.nets.traced.program import Program
 
-LAYERS = "traced.program.layers"  # where a network holds its program's layers
-
 
 class TracedShape(Shape):
     architecture: str = "traced"
@@ -58,6 +56,11 @@ class TracedNetwork(Network):
 
     def with_program(self, program: Program) -> "TracedNetwork":
         return TracedNetwork(program, self.signature)
+
+    def point_nodes(self) -> dict[str, fx.Node]:
+        """By the name of the point at which each ends."""
+        layers = (node for node in self.program.nodes if node.op == "call_module")
+        return {self.program.point_at(node): node for node in layers}
 
     def body(self, signal: Tensor) -> Tensor:
         return self.program(signal)

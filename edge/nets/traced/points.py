@@ -10,9 +10,9 @@ from torch import fx
 
 from edge.nets.layers import GATE_STEP, LEVEL, QuantPoint
 from edge.nets.quantization import QParams
-from edge.nets.traced.channels import width_of
+from edge.nets.traced.channels import SUMS, width_of
 from edge.nets.traced.program import Program, TracedConv, affine, aten, only_user, source_of
-from edge.nets.traced.simplify import shift_inputs
+from edge.nets.traced.simplify import ONE, shift_inputs
 
 # These only pick and move values, so their results keep their inputs' quantization parameters.
 MOVES = {
@@ -23,6 +23,7 @@ MOVES = {
     aten.slice.Tensor,
     aten.upsample_nearest2d.vec,
 }
+BLENDS = {aten.upsample_bilinear2d.vec}  # LiteRT's int8 kernel keeps them too
 ARITHMETIC = {
     affine,
     aten.add.Tensor,
@@ -34,19 +35,21 @@ ARITHMETIC = {
     aten.sub.Tensor,
     aten.tanh.default,
 }
+NEGLIGIBLE = np.array(1e-7)  # but not so small that a converter drops it
 WHOLE_LEVELS = QParams(LEVEL, 0)
 # LiteRT's int8 kernels have these built in.
 FIXED: dict[object, QParams] = {
     aten.sigmoid.default: QParams(1 / 256, -128),
     aten.tanh.default: QParams(GATE_STEP, 0),
 }
+SATURATED: dict[object, float] = {aten.sigmoid.default: 6, aten.tanh.default: 3}  # from here on
 
 
 @dataclass(eq=False)
 class Tied:
     """Points that share their quantization parameters."""
 
-    points: list[str]  # as modules among the program's layers
+    points: list[str]  # as a network's modules
     writers: list[fx.Node]
     fixed: QParams | None = None
     is_picture: bool = False  # no layer has touched it, so none of it may be clipped
@@ -71,6 +74,29 @@ def free_gates(program: Program, names: Collection[str]) -> None:
             gate.args = (program.add(gains, gate.args, gate, f"{gate.meta['name']}_gains"),)
 
 
+def coarse_gates(program: Program) -> list[fx.Node]:
+    """Those that would get fixed quantization parameters."""
+    inner = _reach(program)[1]
+    return [
+        node
+        for node in program.nodes
+        if node.target in FIXED and node in inner and not _is_fused(node)
+    ]
+
+
+def refine_gates(program: Program, names: Collection[str]) -> None:
+    """In place. Each gets a range of its own, which a gate that is nearly shut needs.
+
+    LiteRT allows that only in float, where any op after the gate keeps it. XNNPACK makes one table
+    of both, so it takes no longer.
+    """
+    for gate in map(program.named, names):
+        users = list(gate.users)
+        after = program.add(affine, (gate, ONE, NEGLIGIBLE), gate, f"{gate.meta['name']}_fine")
+        for user in users:
+            user.replace_input_with(gate, after)
+
+
 def place_points(program: Program, floats: Collection[str] = ()) -> list[Tied]:
     """In place. Every convolution that `floats` does not name becomes int8.
 
@@ -93,13 +119,16 @@ def place_points(program: Program, floats: Collection[str] = ()) -> list[Tied]:
                 if source not in entries:
                     _snap_offset(program, source)
                     entry = entries[source] = point_after(source)
-                    held[entry] = Tied([str(entry.target)], [], is_picture=source not in learnt)
+                    held[entry] = Tied(
+                        [program.point_at(entry)], [], is_picture=source not in learnt
+                    )
                 node.args = (entries[source],)
             held[source_of(node)].readers.append(node)
-            held[node] = Tied([f"{name}.point"], [node])
+            held[node] = Tied([program.point_at(node)], [node])
             continue
         inputs = [held.get(each) for each in _operands(node)]
-        is_wanted = node.target in MOVES or (node.target in ARITHMETIC and node in before_a_layer)
+        is_inner = node.target in ARITHMETIC | BLENDS and node in before_a_layer
+        is_wanted = node.target in MOVES or is_inner
         if not (is_wanted and all(inputs)):
             continue
         if _is_fused(node):
@@ -108,9 +137,9 @@ def place_points(program: Program, floats: Collection[str] = ()) -> list[Tied]:
         users, point = list(node.users), point_after(node)
         for user in users:
             user.replace_input_with(node, point)
-        own = Tied([str(point.target)], [node], FIXED.get(node.target))
+        own = Tied([program.point_at(point)], [node], FIXED.get(node.target))
         held[point] = own
-        if node.target in MOVES:
+        if node.target in MOVES | BLENDS or _sums_own_layers(program, node):
             _tie(held, own, list(filter(None, inputs)))
     _end_in_whole_levels(program, held)
     return [each for each in dict.fromkeys(held.values()) if each.points]
@@ -124,9 +153,16 @@ def _operands(node: Any) -> list[Any]:
 
 
 def _is_fused(node: fx.Node) -> bool:
-    """Runtimes do an add and its ReLU in one op."""
+    """Runtimes do an add and its ReLU in one op, and XNNPACK a gate and its shift or gain."""
     user = only_user(node)
-    return node.target is aten.add.Tensor and user is not None and user.target is aten.relu.default
+    fused = affine if node.target in FIXED else node.target is aten.add.Tensor and aten.relu.default
+    return user is not None and user.target is fused
+
+
+def _sums_own_layers(program: Program, node: fx.Node) -> bool:
+    """Nothing else reads the terms, so they can take the sum's scale. It is then exact."""
+    terms = node.all_input_nodes
+    return node.target in SUMS and all(program.conv_at(each) and only_user(each) for each in terms)
 
 
 def _tie(held: dict[fx.Node, Tied], joined: Tied, parts: list[Tied]) -> None:

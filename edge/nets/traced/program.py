@@ -4,6 +4,7 @@ Constants lie in the nodes' arguments. Defaults are spelt out, so each argument 
 """
 
 import copy
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -16,6 +17,7 @@ from edge.nets.layers import Conv
 from edge.nets.sampling.lowerings import constant
 
 aten = torch.ops.aten
+LAYERS = "traced.program.layers"  # where a network holds its program's layers
 Factors = NDArray[np.float64]  # one number, or [1, C, 1, 1]
 
 
@@ -61,6 +63,9 @@ def affine(x: Tensor, gain: Factors, offset: Factors) -> Tensor:
     """The one form of arithmetic with constants, so that runs of it merge and fold."""
 
     def operand(values: Factors) -> Tensor | float:
+        if x.ndim == 4 and torch.compiler.is_exporting():
+            # For an operand of another rank, ExecuTorch would leave channels last and return.
+            return constant(values.reshape(1, -1, 1, 1), x)
         return values.item() if values.size == 1 else constant(values, x)
 
     x = x if np.allclose(gain, 1, 0, 1e-6) else x * operand(gain)
@@ -80,6 +85,12 @@ class Program(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         return fx.Interpreter(self.layers, graph=self.graph).run(x)
 
+    def values(self, x: Tensor) -> dict[fx.Node, Any]:
+        """What each node gives."""
+        interpreter = fx.Interpreter(self.layers, False, self.graph)
+        interpreter.run(x)
+        return interpreter.env
+
     @property
     def nodes(self) -> list[fx.Node]:
         return list(self.graph.nodes)
@@ -92,9 +103,16 @@ class Program(nn.Module):
     def convs(self) -> dict[fx.Node, TracedConv]:
         return {node: conv for node in self.graph.nodes if (conv := self.conv_at(node))}
 
+    def named(self, name: str) -> fx.Node:
+        return next(node for node in self.graph.nodes if node.meta.get("name") == name)
+
     def conv_at(self, node: fx.Node) -> TracedConv | None:
         layer = self.layers[str(node.target)] if node.op == "call_module" else None
         return layer if isinstance(layer, TracedConv) else None
+
+    def point_at(self, layer: fx.Node) -> str:
+        """Its name among a network's modules."""
+        return f"{LAYERS}.{layer.target}{'.point' if self.conv_at(layer) else ''}"
 
     def add(
         self,
@@ -130,6 +148,11 @@ class Program(nn.Module):
 
 def source_of(node: fx.Node) -> fx.Node:
     return node.all_input_nodes[0]
+
+
+def multiplies(program: Program, conv: fx.Node) -> int:
+    weights = program.layers[str(conv.target)].get_parameter("weight")
+    return weights.numel() * math.prod(conv.meta["shape"][2:])
 
 
 def only_user(node: fx.Node) -> fx.Node | None:
