@@ -28,7 +28,7 @@ from edge.targets import TARGETS
 from edge.training.examples import greyed
 
 Step = Callable[[Any], Any]
-CALIBRATION_PICTURES, ROUNDS = 16, 15
+CALIBRATION_PICTURES, ROUNDS = 16, 25
 
 
 def command(
@@ -39,6 +39,7 @@ def command(
     side: int = 128,
     noise: float = 25,
     steps: int | None = None,
+    speedup: float | None = None,
     out: Path = Path("build/benchmark"),
 ) -> None:
     """Quantize MODEL on the photos in DATA both ways, score it on those in TEST, and time it.
@@ -54,9 +55,8 @@ def command(
     print("| Runtime | Route | PSNR | Lost | From float | ms |\n|---|---|---:|---:|---:|---:|")
     for name in targets.split(","):
         started, target = time.process_time(), TARGETS[name]
-        ours = export(
-            model, name, data=data, int8=True, out=out, size=f"{side}x{side}", steps=steps
-        )
+        options: dict[str, Any] = {"size": f"{side}x{side}", "steps": steps, "speedup": speedup}
+        ours = export(model, name, data=data, int8=True, out=out, **options)
         seconds, stock = time.process_time() - started, out / f"stock-{side}-{target.file_name}"
         if not stock.exists():  # it takes minutes, so it stays
             with logged_to(out / "stock.log"):
@@ -81,7 +81,8 @@ def command(
             score, near = _score(outputs, pairs, foreign), fmean(map(psnr, outputs, floats))
             figures = f"{score:.2f} | {best - score:.2f} | {near:.1f} | {taken:.1f}"
             print(f"| {name} | {route} | {figures} |", flush=True)
-        print(f"<!-- {name}: built in {seconds:.0f} s of CPU time -->")
+        checks = "; ".join(f"{each.name} {each.value:.3f}" for each in ours.manifests[name].checks)
+        print(f"<!-- {name}: built in {seconds:.0f} s of CPU time. {checks} -->")
 
 
 def _test_pairs(folder: Path, model: ForeignModel, noise: float) -> list[Pair]:
