@@ -38,7 +38,7 @@ def activations_and_slopes(
             output = net(signal)
             nudge = torch.randn(output.shape, generator=random)
             nudge /= floored_error(output.detach(), target).sqrt().view(-1, 1, 1, 1)
-            slopes = torch.autograd.grad(output, list(seen.values()), nudge)
+            slopes = torch.autograd.grad(output, list(seen.values()), nudge, materialize_grads=True)
             for (name, values), slope in zip(seen.items(), slopes, strict=True):
                 yield name, values.detach(), slope
 

@@ -1,5 +1,6 @@
 """What a checkpoint remembers of the stages that made it."""
 
+from collections.abc import Sequence
 from statistics import fmean
 
 from edge.core.settings import Settings
@@ -25,3 +26,10 @@ class StageRecord(Settings):
     @property
     def defect_psnr(self) -> float:
         return fmean(value for kind, value in self.psnr.items() if kind != "clean")
+
+
+def teachers_last_stage(history: Sequence[StageRecord]) -> StageRecord:
+    """A teacher may have been refined, or have been a student itself."""
+    starts = [at for at, stage in enumerate(history) if stage.name == "distil"]
+    before = history[: starts[-1]] if starts else history
+    return [stage for stage in before if stage.name not in ("prune", "quantize")][-1]

@@ -12,6 +12,7 @@ from edge.compress.recipe import AnyRecipe, Recipe, read_any_recipe, shipped_rec
 from edge.compress.teachers.given import GivenTeacher, open_model, open_teacher
 from edge.core.console import say
 from edge.core.errors import UsageError
+from edge.core.history import teachers_last_stage
 from edge.core.quality import LABELLED, Pair
 from edge.core.signature import Signature
 from edge.core.tiers import AS_IS
@@ -167,6 +168,6 @@ def _searched(
 
 
 def _compare_with_teacher(student: Model) -> None:
-    teacher = [stage for stage in student.history if stage.name == "teacher"][-1].defect_psnr
+    teacher = teachers_last_stage(student.history).defect_psnr
     mine = student.history[-1].defect_psnr
     say(f"Held-out PSNR in PyTorch: teacher {teacher:.2f} dB, int8 student {mine:.2f} dB.")

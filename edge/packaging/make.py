@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from edge.bundle.manifest import FORMAT, Manifest, Original, Search
+from edge.bundle.sessions import on_pixels
 from edge.bundle.tiling import overlap_for
 from edge.core.pixels import Pixels
 from edge.core.quality import Pair
@@ -48,7 +49,13 @@ def make_bundle(
         path = folder / target.file_name
         entry, verdict = export_verified(job.model, job.pairs, target, config, path)
         if job.gate:
-            passed = job.gate.enforce(signature, job.pairs, verdict.outputs, entry.scores[0].source)
+            passed = job.gate.enforce(
+                signature,
+                job.pairs,
+                verdict.outputs,
+                entry.scores[0].source,
+                lambda: on_pixels(target.load(path, 1), config.picture),
+            )
             entry = entry.model_copy(update={"checks": (*entry.checks, *passed)})
         helpers = task.helpers if task else ()
         manifest = Manifest(

@@ -19,7 +19,7 @@ from edge.packaging.original import original_of
 from edge.packaging.request import BuildRequest
 from edge.training.distributed import dist_context
 from edge.verify.op_support import check_ops
-from edge.verify.quality_gate import Gate
+from edge.verify.quality_gate import Gate, Trial
 from edge.verify.samples import FLOAT_PIXELS, PIXELS, reduced_samples, sample_pairs
 
 
@@ -61,9 +61,13 @@ def traced_job(
         goal = None
         if stopwatch:
             goal = Goal(stopwatch, stopwatch.setting, request.speedup, request.budget_ms)
+        trial = None
+        if degraded := pictures.degraded:
+            made = sample_pairs(height, width, degraded, FLOAT_PIXELS)
+            trial = Trial(made, list(map(reference(model), (pair.input for pair in made))))
         model, search = int8_model(tile, small, pictures, pairs, request.steps, goal)
         last = model.history[-1]
-        gate = Gate(request.limits, original, stage_file(last.name, last.key))
+        gate = Gate(request.limits, original, stage_file(last.name, last.key), trial)
     warnings = (foreign.fault,) if foreign.fault else ()
     return ExportJob(
         variant, model, {}, pairs, [], search, None, request.name, gate, warnings, before

@@ -12,6 +12,7 @@ from edge.nets.traced.cutting import Cuts
 from edge.nets.traced.network import TracedNetwork
 
 MARGIN = 0.95  # for the noise between two timings
+AIM, NEAR = 0.93, 0.85  # of the budget. One that is faster than that was pruned too far
 ATTEMPTS = 6
 
 
@@ -32,21 +33,30 @@ class Fitting(NamedTuple):
 def prune_to_goal(
     net: TracedNetwork, batches: Batches, goal: Goal, timed: Callable[[Pruned], float]
 ) -> Fitting:
-    """The estimate of time is corrected by each timing, until one is within the budget."""
+    """The estimate of time is corrected by each timing, until one is just within the budget."""
     pruned = Pruned(net, Cuts(), 1)
     ms = whole_ms = timed(pruned)
     budget = goal.budget_ms or whole_ms / (goal.speedup or 1)
     say(
         f"In int8 it takes {ms:.2f} ms on {goal.stopwatch.device_label}, and may take {budget:.2f}."
     )
-    for _ in range(ATTEMPTS):
-        if ms <= budget * MARGIN:
+    tried, share = {1.0: (pruned, ms)}, 1.0
+    for _ in range(ATTEMPTS if ms > budget * MARGIN else 0):
+        share *= budget * AIM / ms
+        if share >= 1:
             break
-        smaller = prune_traced(net, batches, pruned.share * budget * MARGIN**2 / ms)
-        if smaller.share >= pruned.share:
+        pruned = prune_traced(net, batches, share)
+        if pruned.share in tried:  # widths move in steps
+            if (ms := tried[pruned.share][1]) <= budget * MARGIN:
+                break
+            continue
+        share, ms = pruned.share, timed(pruned)
+        tried[share] = pruned, ms
+        say(f"  {ms:.2f} ms, with {share:.0%} of the work left")
+        if NEAR * budget <= ms <= MARGIN * budget:
             break
-        pruned, ms = smaller, timed(smaller)
-        say(f"  {ms:.2f} ms, with {pruned.share:.0%} of the work left")
+    fitting = (share for share, (_, ms) in tried.items() if ms <= budget * MARGIN)
+    pruned, ms = tried[max(fitting, default=min(tried))]
     if ms > budget:
         raise UsageError(
             f"Pruning brings the network down to {ms:.2f} ms, which is {whole_ms / ms:.2f} times "

@@ -4,6 +4,7 @@ It is taken as the product of two small matrices (K-FAC: Martens and Grosse, 201
 what the layer reads, and those of the picture's slopes with respect to what it writes.
 """
 
+import math
 from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any
@@ -17,6 +18,7 @@ from edge.compress.traced.ranges import noise_unit
 from edge.nets.traced.network import TracedNetwork
 from edge.nets.traced.program import LAYERS, TracedConv
 
+MOST_WINDOWS = 20_000  # of one patch, in memory at once
 Moments = dict[TracedConv, Tensor]  # one matrix for each of a convolution's groups
 
 
@@ -42,7 +44,10 @@ def input_moments(
 
     def observe(conv: Any, given: tuple[Tensor]) -> None:
         # At random, since a regular grid would miss the padding on two sides.
-        (windows,) = F.unfold(given[0], conv.kernel_size, conv.dilation, conv.padding, conv.stride)
+        skip = max(round(math.sqrt(given[0][0, 0].numel() / MOST_WINDOWS)), 1)
+        stride = [step * skip for step in conv.stride]
+        windows = F.unfold(given[0], conv.kernel_size, conv.dilation, conv.padding, stride)
+        windows = windows.movedim(1, 0).flatten(1)
         chosen = torch.randperm(windows.shape[1], generator=random)[: places // len(batches)]
         rows = F.pad(windows[:, chosen].unflatten(0, (conv.groups, -1)), (0, 0, 0, 1), value=1)
         sums[conv] = (rows @ rows.mT).double().add_(sums.get(conv, 0))

@@ -46,6 +46,8 @@ class _Whitened:
 
     def __init__(self, conv: TracedConv, slopes: Tensor, inputs: Tensor | None) -> None:
         self.conv, self.start = conv, self._joined(conv, conv.weight, conv.offsets).detach()
+        self.gradients = [torch.zeros_like(each) for each in (conv.weight, conv.offsets)]
+        conv.weight.grad, conv.offsets.grad = self.gradients
         self.left, self.right = _whitening(slopes), None
         if inputs is None:
             self.left /= ((slopes.float() @ self.start) * self.start).sum().sqrt()
@@ -58,11 +60,11 @@ class _Whitened:
         return torch.cat([weight.flatten(1), bias[:, None]], 1).unflatten(0, (conv.groups, -1))
 
     def read_gradient(self, seen: int) -> None:
-        gradient = self._joined(self.conv, *(each.grad for each in self.conv.parameters()))
+        gradient = self._joined(self.conv, *self.gradients).nan_to_num_(0, 0, 0)
         gradient = self.left.mT @ (gradient if self.right is None else gradient @ self.right)
         self.momentum.lerp_(gradient, 0.1)
         self.power.lerp_(gradient.square_(), max(1 / seen, 0.01))
-        self.conv.zero_grad()
+        self.conv.zero_grad(set_to_none=False)
 
     @torch.no_grad()
     def step(self, length: float, usual_power: float) -> None:
@@ -138,7 +140,7 @@ def fit_to(
         usual = float(torch.cat([layer.power.flatten()[::17] for layer in layers]).median())
         for layer in layers:
             layer.step(rate * share * left / math.sqrt(count), usual + 1e-30)
-    net.requires_grad_(False)
+    net.requires_grad_(False).zero_grad()
     return tuple(
         round(float(each.mean()), 4) for each in losses.tensor_split(min(CURVE_POINTS, steps))
     )

@@ -46,6 +46,21 @@ class Pictures:
         whole = ([greyed(each) if is_grey else each for each in pictures] for pictures in read)
         return [Pair("pairs" if kind == "pairs" else LABELLED, each[0], each[-1]) for each in whole]
 
+    @property
+    def degraded(self) -> list[Pair]:
+        """Held-out photos with true targets, where it is known what the model undoes."""
+        photos = [pair.input for pair in self.held_out] if self.data.kind == "photos" else []
+        if self._scale > 1:
+            return [reduced_pair("reduced", photo, self._scale) for photo in photos]
+        return [
+            Pair("noisy", self._noisy(each, self._noise), each) for each in photos if self._noise
+        ]
+
+    def _noisy(self, photo: Pixels, level: int) -> Pixels:
+        shape = (*photo.shape[:2], self._model.convention.colours)
+        noise = np.random.default_rng(0).normal(0, level, shape)
+        return np.rint(photo + noise).clip(0, 255).astype(np.uint8)
+
     def _inputs(self) -> Iterator[Pixels]:
         chosen = Random(0).sample(self._training, min(len(self._training), MOST_PICTURES))
         for entry in progress(chosen, "Reading photos"):
@@ -69,10 +84,9 @@ class Pictures:
         if self.data.kind != "photos" or self._scale > 1:
             return 0
         clean = centre(self.held_out[0].input, 96)
-        unit = np.random.default_rng(0).normal(size=clean.shape)
 
         def gain(level: int) -> float:
-            noisy = np.rint(clean + level * unit).clip(0, 255).astype(np.uint8)
+            noisy = self._noisy(clean, level)
             return psnr(self._model(noisy), clean) - psnr(noisy, clean)
 
         gains = {level: gain(level) for level in NOISE_LEVELS}

@@ -103,6 +103,7 @@ def place_points(program: Program, floats: Collection[str] = ()) -> list[Tied]:
     An op between two of them is int8 where all of its inputs are. So the input's way around the
     layers, and whatever follows the last of them, stay in float and exact.
     """
+    refine_gates(program, [x.meta["name"] for x in coarse_gates(program) if _is_concatenated(x)])
     learnt, before_a_layer = _reach(program)
     held: dict[fx.Node, Tied] = {}
     entries: dict[fx.Node, fx.Node] = {}
@@ -143,6 +144,12 @@ def place_points(program: Program, floats: Collection[str] = ()) -> list[Tied]:
             _tie(held, own, list(filter(None, inputs)))
     _end_in_whole_levels(program, held)
     return [each for each in dict.fromkeys(held.values()) if each.points]
+
+
+def _is_concatenated(node: fx.Node) -> bool:
+    """It then shares its quantization parameters, which so cannot be fixed."""
+    moves = (user for user in node.users if user.target in MOVES | BLENDS)
+    return any(user.target is aten.cat.default or _is_concatenated(user) for user in moves)
 
 
 def _operands(node: Any) -> list[Any]:

@@ -72,6 +72,14 @@ def affine(x: Tensor, gain: Factors, offset: Factors) -> Tensor:
     return x if np.allclose(offset, 0, 0, 1e-12) else x + operand(offset)
 
 
+class _Interpreter(fx.Interpreter):
+    def call_function(self, target: Any, args: Any, kwargs: Any) -> Any:
+        # The root of a dead channel's variance has no slope, and would make every other one NaN.
+        if target in (aten.sqrt.default, aten.pow.Tensor_Scalar) and args[0].requires_grad:
+            args[0].register_hook(lambda slope: slope.nan_to_num(0, 0, 0))
+        return super().call_function(target, args, kwargs)
+
+
 class Program(nn.Module):
     """Each node's `meta` has its `shape`, the `module` that it came from, and a `name`.
 
@@ -83,7 +91,7 @@ class Program(nn.Module):
         self.graph, self.layers = fx.Graph(), nn.ModuleDict()
 
     def forward(self, x: Tensor) -> Tensor:
-        return fx.Interpreter(self.layers, graph=self.graph).run(x)
+        return _Interpreter(self.layers, graph=self.graph).run(x)
 
     def values(self, x: Tensor) -> dict[fx.Node, Any]:
         """What each node gives."""

@@ -1,4 +1,5 @@
 import shutil
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -79,6 +80,7 @@ def _precision(config: ExportConfig) -> Any:
     return ct.transform.FP16ComputePrecision(op_selector=lambda op: not is_sampling(op))
 
 
+@lru_cache(4096)  # or a long run of blocks without convolutions would take exponential time
 def is_sampling(op: Any) -> bool:
     """From the heads that share their input with one that feeds tanh, to the next convolution."""
     if op.op_type == "conv":
