@@ -42,6 +42,12 @@ benchmark: .venv/ready
 	.venv-tflite-runtime/bin/pip install --quiet tflite-runtime==2.14.0 "numpy<2"
 	touch $@
 
+# Apart, because PyPI's torchvision fails to load beside a CPU build of PyTorch, in whatever imports it.
+.venv-spandrel/ready: | .venv/ready
+	$(BIN)/pip install --quiet --no-deps --upgrade --target .venv-spandrel \
+		spandrel==0.4.2 torchvision==0.28.0 einops==0.8.2
+	touch $@
+
 # A software GPU for LiteRT's accelerator, on x86-64 Linux.
 .venv-vulkan/ready:
 	micromamba create --yes --quiet --prefix $(CURDIR)/.venv-vulkan --channel conda-forge \

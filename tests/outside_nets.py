@@ -117,7 +117,34 @@ class Grey(nn.Module):
         return x - self.body(x)
 
 
-KINDS = {each.__name__: each for each in (Splits, UNet, Curves, Recurrent, Attention, Grey)}
+class Gated(nn.Module):
+    """A long skip, a gate that is nearly shut, a gate that is joined, and a channel's contrast."""
+
+    def __init__(self, width=48):
+        super().__init__()
+        self.head = nn.Sequential(nn.ReflectionPad2d(1), nn.Conv2d(3, width, 3))
+        self.body = nn.Sequential(
+            *(each for _ in range(8) for each in (conv(width, width), nn.LeakyReLU(0.9)))
+        )
+        self.squeeze, self.shut = nn.Conv2d(width, 8, 2, 2), conv(8, width, 1)
+        self.mask, self.excite = conv(width, 8, 1), nn.Linear(8, width)
+        self.merge, self.tail = conv(width + 8, width, 1), conv(width, 12)
+        self.shut.bias.data -= 5
+        self.squeeze.bias.data[0] = -100  # a dead channel, whose deviation has no slope
+
+    def forward(self, x):
+        first = self.head(x)
+        deep = first + self.body(first)
+        small = self.squeeze(deep).relu()
+        shut = self.shut(F.interpolate(small, scale_factor=2, mode="bilinear")).sigmoid()
+        contrast = (small - small.mean((2, 3), keepdim=True)).pow(2).mean((2, 3)).pow(0.5)
+        deep = deep * shut * (100 * self.excite(contrast).sigmoid())[:, :, None, None]
+        last = first + self.merge(torch.cat([deep, self.mask(deep).sigmoid()], 1))
+        detail = 0.3 * F.pixel_shuffle(self.tail(last), 2)
+        return {"picture": detail + F.interpolate(x, scale_factor=2, mode="bilinear")}
+
+
+KINDS = {each.__name__: each for each in (Splits, UNet, Curves, Recurrent, Attention, Grey, Gated)}
 
 
 def made(kind, **options):

@@ -89,7 +89,7 @@ def test_int8_needs_only_inputs_and_a_failed_gate_keeps_the_training(photos, tmp
     ("kind", "int8"),
     [
         ("Attention", False),
-        *((kind, True) for kind in ("Splits", "UNet", "Recurrent", "Attention")),
+        *((kind, True) for kind in ("Splits", "UNet", "Recurrent", "Attention", "Gated")),
     ],
 )
 def test_every_kind_of_network_runs_in_every_target(kind, int8, photos, tmp_path, monkeypatch):

@@ -1,6 +1,8 @@
 """The ways in: a class with its weights, a live module, and what can be stated of them."""
 
-import importlib.util
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +20,7 @@ from edge.nets.model import Model
 from edge.nets.reference import reference
 from tests import outside_nets
 from tests.outside_nets import made
+from tests.support import ROOT, extra_environment
 
 CODE, PHOTO = outside_nets.__file__, skimage.data.coffee()[100:164, 200:264]
 
@@ -74,16 +77,15 @@ def test_a_mistake_in_naming_the_network_is_explained(
     assert not Path("ran").exists()
 
 
-@pytest.mark.skipif(not importlib.util.find_spec("spandrel"), reason="the extra is not installed")
+@pytest.mark.slow
 def test_spandrel_recognises_a_bare_checkpoint(tmp_path):
-    from spandrel.architectures.Compact import Compact
-
-    net = Compact(num_feat=8, num_conv=1, upscale=2)
-    torch.save({"params": net.state_dict()}, tmp_path / "a.pth")
-    model = open_model(tmp_path / "a.pth").restore
-    traced = reference(Model(traced_network(model, signature_of(model), 64, 64)))
-    wanted = net(torch.from_numpy(PHOTO).permute(2, 0, 1)[None] / 255)[0].permute(1, 2, 0)
-    np.testing.assert_allclose(traced(PHOTO), wanted.detach().clamp(0, 1) * 255, atol=0.51)
+    paths = os.pathsep.join(map(str, (ROOT, extra_environment(".venv-spandrel"))))
+    call = [sys.executable, Path(__file__).with_name("with_spandrel.py"), tmp_path / "a.pth"]
+    done = subprocess.run(
+        call, env=os.environ | {"PYTHONPATH": paths}, capture_output=True, text=True
+    )
+    assert "recognises it as RealESRGAN Compact" in done.stderr
+    assert float(done.stdout) < 0.51
 
 
 def test_a_live_module_is_left_as_it_was():

@@ -9,14 +9,15 @@ from torch import nn
 from edge.compress.teachers.given import open_model
 from edge.compress.teachers.source import ModelSource
 from edge.compress.teachers.traced import signature_of, traced_network
-from edge.compress.traced import int8
+from edge.compress.traced import int8, rounding
 from edge.compress.traced.budget import Goal, prune_to_goal
 from edge.compress.traced.equalise import equalise
 from edge.compress.traced.fitting import fit_to
 from edge.compress.traced.pictures import Pictures
 from edge.compress.traced.prune import _error, prune_traced, time_of
 from edge.core.errors import UsageError
-from edge.nets.quantization import int8_convolutions
+from edge.nets.quantization import QParams, int8_convolutions
+from edge.nets.reference import reference_net
 from edge.nets.traced.cutting import cut
 from edge.nets.traced.points import place_points
 from tests.outside_nets import KINDS, conv, made
@@ -31,7 +32,8 @@ def opened(module, photos):
 @cache
 def opened_kind(kind, photos):
     return opened(
-        made(kind, **{} if kind in ("Curves", "Grey", "Attention") else {"width": 32}), photos
+        made(kind, **{} if kind in ("Curves", "Grey", "Attention", "Gated") else {"width": 32}),
+        photos,
     )
 
 
@@ -63,12 +65,38 @@ class Uneven(nn.Module):
 def test_an_uneven_tensor_is_equalised_or_else_kept_in_float(photos):
     for activation, floats in ((nn.ReLU(), False), (nn.SiLU(), False), (nn.GELU(), True)):
         net, pictures, batches = opened(Uneven(activation), photos)
-        rough = int8.Model.of(*int8.roughly_quantized(net, batches))
+        rough = int8.roughly_quantized(net, batches).model
         model = int8.quantize_traced(net, net, pictures, 5).model
-        assert (
-            len(int8_convolutions(model.module, model.qparams)) < len(model.module.program.convs)
-        ) == floats
-        assert int8._error(model, batches) < int8._error(rough, batches) / 10
+        kept = len(model.module.program.convs) - len(int8_convolutions(model.module, model.qparams))
+        assert bool(kept) == floats
+        assert _error(reference_net(model), batches) < _error(reference_net(rough), batches) / 10
+
+
+def test_a_gate_that_is_nearly_shut_gets_a_range_of_its_own(photos):
+    net, _, batches = opened_kind("Gated", photos)
+    fine, coarse = (
+        int8._calibrated(net, each, batches)
+        for each in (int8.Precisions(fine=int8._nearly_shut(net, batches)), int8.Precisions())
+    )
+    errors = [int8._error(own, calibration.qparams, batches) for own, calibration in (fine, coarse)]
+    assert errors[0] < errors[1] / 3
+
+
+def test_rounding_errors_cancel_among_a_layers_outputs(photos, monkeypatch):
+    torch.manual_seed(0)
+    module = nn.Sequential(conv(3, 32), conv(32, 3, 1))
+    module[0].weight.data[:3, :, 1, 1] += 3 * torch.eye(3)
+    module[1].weight.data[:, :3, 0, 0] += torch.eye(3) / 3
+    net, _, batches = opened(module, photos)
+
+    def error(turns):
+        monkeypatch.setattr(rounding, "TURNS", turns)
+        own = net.with_program(net.program.copy())
+        first = next(iter(own.point_nodes()))
+        rounding.round_weights(own, {first: QParams(0.1, 0)}, batches)
+        return _error(own, batches)
+
+    assert error(6) < error(1) / 2
 
 
 @pytest.mark.parametrize("kind", ["Splits", "UNet", "Recurrent", "Grey"])
@@ -120,7 +148,7 @@ def test_training_brings_a_damaged_network_back(photos):
     damaged = net.with_program(net.program.copy())
     [*damaged.program.convs.values()][-1].bias.data += 5 / 255
     assert _error(damaged, batches) == pytest.approx(25, rel=0.01)
-    fit_to(net, damaged, {}, pictures, 40, 3e-2, "")
+    fit_to(net, damaged, {}, pictures, 40, 0.3, "")
     assert _error(damaged, batches) < 2
 
 
@@ -137,6 +165,12 @@ def test_timings_correct_the_estimate_or_show_that_the_goal_is_out_of_reach(phot
 
     fitting = prune_to_goal(net, batches, Goal(Clock(), "", 1.6, None), timed)
     assert 1.3 < fitting.ms <= 3 / 1.6
+
+    def quicker(pruned):
+        """Time falls faster than the estimate, so the first attempt goes too far."""
+        return 3 * (time_of(pruned.net.program) / time_of(net.program)) ** 2
+
+    assert 1.1 < prune_to_goal(net, batches, Goal(Clock(), "", 2, None), quicker).ms <= 1.5
     assert prune_to_goal(net, batches, Goal(Clock(), "", None, 4), timed).pruned.net is net
     with pytest.raises(UsageError, match=r"down to 1\.\d\d ms.*not to 0\.75 ms"):
         prune_to_goal(net, batches, Goal(Clock(), "", 4, None), timed)

@@ -10,10 +10,11 @@ from torch.nn import functional as F
 from edge.nets.layers import Rewrites
 from edge.nets.traced.convention import Convention, OnSignal
 from edge.nets.traced.export_rewrites import rewrite
-from edge.nets.traced.points import place_points
+from edge.nets.traced.points import FIXED, place_points
 from edge.nets.traced.program import affine, aten
 from edge.nets.traced.simplify import simplify
 from edge.nets.traced.tracing import trace
+from edge.nets.traced.unsharing import long_skips, unshared
 from tests.outside_nets import KINDS, made
 from tests.support import coffee_signal
 
@@ -21,6 +22,7 @@ SIGNAL = coffee_signal(48)[..., :36, :]
 CONVENTIONS = {
     "Splits": Convention(scale=3, black=-1, bgr=True),
     "Curves": Convention(output=1),
+    "Gated": Convention(scale=2),
     "Grey": Convention(colours=1),
 }
 
@@ -66,6 +68,22 @@ def test_the_input_skip_meets_no_point():
         if node.op == "call_function" and reached.intersection(node.all_input_nodes):
             reached.add(node)
     assert program.result in reached
+
+
+def test_a_long_skip_gets_a_copy_of_its_layer_and_keeps_the_function():
+    program, wanted = traced("Gated")
+    (skip,) = long_skips(program)
+    own = unshared(program, [skip])
+    assert len(own.convs) == len(program.convs) + 1
+    assert_same_picture(own(SIGNAL), wanted)
+    assert not long_skips(own)
+
+
+def test_a_gate_with_an_int8_result_has_the_range_that_litert_fixes():
+    tied = place_points(program := traced("Gated")[0].copy())
+    gates = [each for each in tied if any(x.target is aten.sigmoid.default for x in each.writers)]
+    assert [each.fixed for each in gates] == [FIXED[aten.sigmoid.default]]
+    assert_same_picture(program(SIGNAL), traced("Gated")[1])
 
 
 class Around(nn.Module):

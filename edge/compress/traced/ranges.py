@@ -51,7 +51,7 @@ def calibrate_tied(
     owner = torch.cat([torch.full([len(extremes[name])], owners[name]) for name in extremes])
     ids = torch.cat([_ids(channels, nodes[name], len(extremes[name])) for name in extremes])
     seen = torch.cat(list(extremes.values()))
-    whole = seen.new_zeros(len(tied), 2).index_reduce_(0, owner, seen, "amax")
+    whole = torch.stack([seen[owner == number].amax(0) for number in range(len(tied))])
     whole[:, 1].clamp_(min=1e-6)
     least, is_free = torch.zeros_like(whole), torch.ones(len(tied), 1)
     for number, each in enumerate(tied):
