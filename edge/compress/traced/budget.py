@@ -1,5 +1,6 @@
 """`--speedup` and `--max-latency` for a traced network: prune until its file is fast enough."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -42,9 +43,10 @@ def prune_to_goal(
     )
     tried, share = {1.0: (pruned, ms)}, 1.0
     for _ in range(ATTEMPTS if ms > budget * MARGIN else 0):
-        share *= budget * AIM / ms
-        if share >= 1:
-            break
+        if ms > budget * MARGIN:
+            share *= budget * AIM / ms
+        else:  # back, as though the time were a power of the share
+            share **= math.log(budget * AIM / whole_ms) / math.log(ms / whole_ms)
         pruned = prune_traced(net, batches, share)
         if pruned.share in tried:  # widths move in steps
             if (ms := tried[pruned.share][1]) <= budget * MARGIN:

@@ -50,7 +50,10 @@ def input_moments(
         windows = windows.movedim(1, 0).flatten(1)
         chosen = torch.randperm(windows.shape[1], generator=random)[: places // len(batches)]
         rows = F.pad(windows[:, chosen].unflatten(0, (conv.groups, -1)), (0, 0, 0, 1), value=1)
-        sums[conv] = (rows @ rows.mT).double().add_(sums.get(conv, 0))
+        mean = rows.mean(2, keepdim=True)
+        rows -= mean  # in fp32, a large mean would drown the variance
+        own = (rows @ rows.mT).double().baddbmm_(mean.double(), mean.double().mT, alpha=len(chosen))
+        sums[conv] = own.add_(sums.get(conv, 0))
 
     with ExitStack() as hooks:
         for conv in convs:

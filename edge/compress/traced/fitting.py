@@ -68,8 +68,8 @@ class _Whitened:
 
     @torch.no_grad()
     def step(self, length: float, usual_power: float) -> None:
-        """Adam's. Where whitening misses a steep direction, the gradient's power shows it."""
-        steepness = (self.power / usual_power).clamp_(min=1)
+        """Adam's. Where whitening misses a steep direction, the gradient's variance shows it."""
+        steepness = ((self.power - self.momentum.square()) / usual_power).clamp_(min=1)
         self.moved.addcdiv_(self.momentum, (self.power * steepness).sqrt_() + 1e-30, value=-length)
         moved = self.moved if self.right is None else self.moved @ self.right.mT
         rows = (self.start + self.left @ moved).flatten(0, 1)

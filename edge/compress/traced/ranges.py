@@ -76,8 +76,8 @@ def calibrate_tied(
         return ends, scales, rounding + CLIPPING_SHARE * clipping
 
     optimizer = torch.optim.Adam([stretches, exponents], betas=(0.9, 0.95), eps=1e-12)
-    for step in range(STEPS):
-        optimizer.param_groups[0]["lr"] = RATE * (1 - step / STEPS)
+    for step in range(steps := min(STEPS, 20 * len(batches))):
+        optimizer.param_groups[0]["lr"] = RATE * (1 - step / steps)
         optimizer.zero_grad()
         ((chosen()[2].sum() + 1e-20).log() + RELUCTANCE * exponents.square().sum()).backward()
         optimizer.step()
