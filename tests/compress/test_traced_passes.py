@@ -59,7 +59,7 @@ class Uneven(nn.Module):
         self.last.weight.data[:, 0] /= 3000
 
     def forward(self, x):
-        return x + 0.5 * self.last(self.activation(self.first(x))) + 0.1 * self.other(x)
+        return x + 2 * self.last(self.activation(self.first(x))) + 0.1 * self.other(x)
 
 
 def test_an_uneven_tensor_is_equalised_or_else_kept_in_float(photos):
@@ -143,12 +143,13 @@ def test_what_is_redundant_goes_at_no_loss(photos):
     assert _error(pruned.net, batches) < 0.01
 
 
-def test_training_brings_a_damaged_network_back(photos):
+@pytest.mark.parametrize("rate", [0.1, 3])
+def test_training_brings_a_damaged_network_back_even_from_too_high_a_rate(rate, photos):
     net, pictures, batches = opened_kind("Grey", photos)
     damaged = net.with_program(net.program.copy())
     [*damaged.program.convs.values()][-1].bias.data += 5 / 255
     assert _error(damaged, batches) == pytest.approx(25, rel=0.01)
-    fit_to(net, damaged, {}, pictures, 40, 0.3, "")
+    fit_to(net, damaged, {}, pictures, 250, rate, "")
     assert _error(damaged, batches) < 2
 
 

@@ -33,6 +33,7 @@ WARM_UP_STEPS, CURVE_POINTS = 10, 60
 FLOOR = (1.0 * LEVEL) ** 2  # below it, a patch's error no longer counts for more
 STEPS_PER_BASIS, PATCHES_PER_BASIS, PLACES_PER_BASIS = 400, 32, 10_000
 DAMPING = 1e-3
+STUMBLE, STUMBLE_STEPS = 1.6, 20  # a loss that is so many times its best, for so long
 MOST_WHITENED = 1200  # inputs of a layer. With more, whitening would take longer than the step
 
 
@@ -66,11 +67,18 @@ class _Whitened:
         self.power.lerp_(gradient.square_(), max(1 / seen, 0.01))
         self.conv.zero_grad(set_to_none=False)
 
-    @torch.no_grad()
     def step(self, length: float, usual_power: float) -> None:
-        """Adam's. Where whitening misses a steep direction, the gradient's variance shows it."""
-        steepness = ((self.power - self.momentum.square()) / usual_power).clamp_(min=1)
+        """Adam's. Where whitening misses a steep direction, the gradient's power shows it."""
+        steepness = (self.power / usual_power).clamp_(min=1)
         self.moved.addcdiv_(self.momentum, (self.power * steepness).sqrt_() + 1e-30, value=-length)
+        self._write()
+
+    def undo(self) -> None:
+        self.moved.zero_()
+        self._write()
+
+    @torch.no_grad()
+    def _write(self) -> None:
         moved = self.moved if self.right is None else self.moved @ self.right.mT
         rows = (self.start + self.left @ moved).flatten(0, 1)
         self.conv.weight.copy_(rows[:, :-1].view(self.conv.weight.shape))
@@ -80,7 +88,7 @@ class _Whitened:
 def _whitening(moments: Tensor) -> Tensor:
     """`w.mT @ moments @ w` is near the identity, but for directions in which little is seen."""
     powers = moments.diagonal(dim1=1, dim2=2)
-    sizes = (powers + 1e-3 * powers.mean() + 1e-30).sqrt()[:, :, None]
+    sizes = (powers + DAMPING * powers.mean() + 1e-30).sqrt()[:, :, None]
     values, vectors = torch.linalg.eigh(moments / sizes / sizes.mT)
     return (vectors / sizes / (values.clamp(min=0) + DAMPING).sqrt()[:, None]).float()
 
@@ -115,29 +123,38 @@ def fit_to(
 ) -> tuple[float, ...]:
     """In place, with rounding at the points that `qparams` names. Gives the loss curve.
 
-    A step moves the picture by about `rate` times the error that is left.
+    A step moves the picture by about `rate` times the error that is left. If the loss runs away,
+    the last steps are undone and the rate is halved.
     """
     size = net.signature.size
     assert size
     lessons, losses = _lessons(teacher, pictures, steps), torch.zeros(steps)
     is_halved = _bears_bfloat16(net, qparams, with_pictures(teacher, pictures.patches(8, size, 4)))
-    count = sum(each.numel() for each in net.requires_grad_().parameters())
+    left, count = math.inf, sum(each.numel() for each in net.requires_grad_().parameters())
+    since = STEPS_PER_BASIS
     for step in progress(range(steps), label):
-        if not (since := step % STEPS_PER_BASIS):
+        if since == STEPS_PER_BASIS:
             patches = pictures.patches(min(PATCHES_PER_BASIS, 4 * steps), size, 500 + step)
-            layers = _whitened(net, with_pictures(net, patches))
+            layers, since = _whitened(net, with_pictures(net, patches)), 0
         with rounding_at(net, qparams):
             for signal, target in next(lessons):
                 with torch.autocast("cpu", torch.bfloat16, is_halved):
                     output = net(signal)
                 loss = (_errors(output.float(), target) + FLOOR).sqrt().sum()
                 (loss := loss / LEVEL / PATCHES_PER_STEP).backward()
-                losses[step] += loss.detach()
-        left = float(losses[max(step - 30, 0) : step + 1].mean())
-        share = min((since + 1) / WARM_UP_STEPS, 1) * (1 - step / steps)
+                losses[step] += loss.detach().nan_to_num(255, 255)
+        since += 1
+        recent = float(losses[max(step - 100, 0) : step + 1].mean())
+        left = recent if step < WARM_UP_STEPS else min(left, recent)
+        if since > STUMBLE_STEPS and losses[step - STUMBLE_STEPS : step].mean() > STUMBLE * left:
+            for layer in layers:
+                layer.undo()
+            since, rate = STEPS_PER_BASIS, rate / 2
+            continue
         for layer in layers:
-            layer.read_gradient(since + 1)
+            layer.read_gradient(since)
         usual = float(torch.cat([layer.power.flatten()[::17] for layer in layers]).median())
+        share = min(since / WARM_UP_STEPS, 1) * (1 - step / steps)
         for layer in layers:
             layer.step(rate * share * left / math.sqrt(count), usual + 1e-30)
     net.requires_grad_(False).zero_grad()

@@ -34,9 +34,9 @@ from edge.nets.traced.program import Program, multiplies, source_of
 CALIBRATION_PIXELS, TRIAL_PIXELS = 48 * 64**2, 24 * 64**2
 EQUALISING_STEPS = 150
 RATE = 0.015
-# Estimated losses before training. Below each, it is not worth the time: of training, of gains
-# before gates, and of layers in float.
-NEGLIGIBLE_DB, GAINS_DB, FLOATS_DB = 0.03, 0.1, 0.5
+# Estimated losses before training. Below the first none is done, and below the second nothing is
+# slowed down. Below the third, only a tensor with most of the noise is kept in float.
+NEGLIGIBLE_DB, TOLERANCE_DB, LARGE_DB = 0.03, 0.1, 0.5
 NEARLY_SHUT = 0.25  # a gate that stays below this uses few of its fixed steps
 FLOAT_COST, LEAST_SHARE = 4, 0.1  # a float layer's added time; of the noise that it must remove
 
@@ -143,7 +143,7 @@ def _gates_to_free(program: Program, calibration: Calibration) -> tuple[str, ...
         [each.meta["name"] for each in shared_gates(program)],
         sum(calibration.noises.values()),
     )
-    if estimated_loss(total) <= GAINS_DB:
+    if estimated_loss(total) <= TOLERANCE_DB:
         return ()
     free_gates(program := program.copy(), gates)
     channels, nodes = Channels(program), {node.meta.get("name"): node for node in program.nodes}
@@ -169,8 +169,9 @@ def _fragile(
     found = []
     for each in sorted(noises, key=noises.__getitem__, reverse=True):
         time = sum(work.get(node, 0) for node in each.touching if node not in floats)
-        worth = max(FLOAT_COST * time / sum(work.values()), LEAST_SHARE) * left
-        is_fragile = estimated_loss(left) > FLOATS_DB and noises[each] > worth
+        least = LEAST_SHARE if estimated_loss(left) > LARGE_DB else 0.5
+        worth = max(FLOAT_COST * time / sum(work.values()), least) * left
+        is_fragile = estimated_loss(left) > TOLERANCE_DB and noises[each] > worth
         if is_fragile:
             floats |= dict.fromkeys(each.touching)
             left -= noises[each]

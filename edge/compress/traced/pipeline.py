@@ -52,7 +52,7 @@ METHOD = 2  # raise it when the same settings would give other weights
 PATCH = 48
 # The default training is this many multiplies of the forward pass: a few minutes of one core.
 TRAINING_WORK, FEWEST_STEPS, MOST_STEPS = 4e12, 20, 1500
-RECOVERY_SHARE, RECOVERY_RATE = 10, 0.05  # of those steps, after pruning
+RECOVERY_SHARE, RECOVERY_RATE = 10, 0.03  # of those steps, after pruning
 
 
 class Plan(Settings):
