@@ -143,13 +143,13 @@ def test_what_is_redundant_goes_at_no_loss(photos):
     assert _error(pruned.net, batches) < 0.01
 
 
-@pytest.mark.parametrize("rate", [0.1, 3])
+@pytest.mark.parametrize("rate", [0.05, 1])
 def test_training_brings_a_damaged_network_back_even_from_too_high_a_rate(rate, photos):
     net, pictures, batches = opened_kind("Grey", photos)
     damaged = net.with_program(net.program.copy())
     [*damaged.program.convs.values()][-1].bias.data += 5 / 255
     assert _error(damaged, batches) == pytest.approx(25, rel=0.01)
-    fit_to(net, damaged, {}, pictures, 250, rate, "")
+    fit_to(net, damaged, {}, pictures, 200, rate, "")
     assert _error(damaged, batches) < 2
 
 

@@ -68,8 +68,8 @@ class _Whitened:
         self.conv.zero_grad(set_to_none=False)
 
     def step(self, length: float, usual_power: float) -> None:
-        """Adam's. Where whitening misses a steep direction, the gradient's power shows it."""
-        steepness = (self.power / usual_power).clamp_(min=1)
+        """Adam's. Where whitening misses a steep direction, the gradient's variance shows it."""
+        steepness = ((self.power - self.momentum.square()) / usual_power).clamp_(min=1)
         self.moved.addcdiv_(self.momentum, (self.power * steepness).sqrt_() + 1e-30, value=-length)
         self._write()
 
@@ -145,7 +145,7 @@ def fit_to(
                 losses[step] += loss.detach().nan_to_num(255, 255)
         since += 1
         recent = float(losses[max(step - 100, 0) : step + 1].mean())
-        left = recent if step < WARM_UP_STEPS else min(left, recent)
+        left = min(recent, 2 * float(losses[0]) if step < WARM_UP_STEPS else left)
         if since > STUMBLE_STEPS and losses[step - STUMBLE_STEPS : step].mean() > STUMBLE * left:
             for layer in layers:
                 layer.undo()
