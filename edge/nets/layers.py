@@ -64,6 +64,7 @@ class Conv(nn.Conv2d):
         padding = ((rows - 1) // 2, (columns - 1) // 2) if padding is None else padding
         super().__init__(inputs, outputs, kernel, stride, padding, 1, groups, bias)
         self.is_gate, self.is_output = kind == "gate", kind in ("picture", "correction")
+        self.input_scale: float | None = None  # once its input is rounded
         self.rounded_weight: nn.Module = nn.Identity()
         self.point: nn.Module = QuantPoint(kind)
 

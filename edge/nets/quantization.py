@@ -104,7 +104,8 @@ def _round_biases(net: Network) -> None:
 
     def round_bias(conv: Conv, inputs: tuple[Tensor]) -> None:
         if conv.bias is not None:
-            step = scales[inputs[0]] * weight_scales(conv.weight)
+            conv.input_scale = scales[inputs[0]]
+            step = conv.input_scale * weight_scales(conv.weight)
             conv.bias.copy_((conv.bias / step).round() * step)
 
     with ExitStack() as hooks:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from torch import Tensor, fx, nn
 
 from edge.nets.layers import Conv
+from edge.nets.quantization import weight_scales
 from edge.nets.sampling.lowerings import constant
 
 aten = torch.ops.aten
@@ -55,8 +56,18 @@ class TracedConv(Conv):
         return rows[:, :, None, None]
 
     def forward(self, x: Tensor) -> Tensor:
-        result = self._conv_forward(x, self.rounded_weight(self.weight), self.bias)
+        if self.input_scale and not torch.compiler.is_exporting():
+            result = self._of_integers(x, self.input_scale)
+        else:
+            result = self._conv_forward(x, self.rounded_weight(self.weight), self.bias)
         return self.point(result.relu() if self.rectifies else result)
+
+    def _of_integers(self, x: Tensor, scale: float) -> Tensor:
+        """Exact, as a runtime's sums are. A value that rounds otherwise upsets later layers."""
+        scales = weight_scales(self.weight).view(-1, 1, 1)
+        weight, bias = self.weight / scales[..., None], self.offsets / (scale * scales.flatten())
+        sums = self._conv_forward((x / scale).round(), weight.round(), bias.round())
+        return sums * (scale * scales)
 
 
 def affine(x: Tensor, gain: Factors, offset: Factors) -> Tensor:

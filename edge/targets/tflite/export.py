@@ -11,13 +11,15 @@ from ai_edge_litert.tools import flatbuffer_utils
 from litert_torch.backend.experimental import torch_tfl  # noqa: F401  (registers tfl.gather)
 from litert_torch.quantize.pt2e_quantizer import PT2EQuantizer, get_symmetric_quantization_config
 from litert_torch.quantize.quant_config import QuantConfig
-from torch import Tensor, nn
+from torch import Tensor, fx, nn
 
 from edge.nets.network import Network, to_levels, to_signal
 from edge.nets.quantization import WeightStorage
 from edge.targets.backend import ExportConfig
 from edge.targets.int8_graph import (
     MOVES,
+    QUANTIZE,
+    Builder,
     aten,
     carry_int8,
     split_dequantizes,
@@ -65,6 +67,7 @@ def export_tensors(
     for node in graph.graph.find_nodes(op="call_function", target=aten.embedding.default):
         # An EMBEDDING_LOOKUP would give floats, and older runtimes ignore its zero point.
         node.target, node.args = torch.ops.tfl.gather.default, (*node.args[:2], 0)
+    _keep_exact(graph.graph)
     # The layout pass forgets a dequantize's shape once it has transposed it for one user.
     split_dequantizes(graph)
     # Without a quantizer named, the converter silently keeps a float model.
@@ -74,6 +77,16 @@ def export_tensors(
     with mock.patch.dict(os.environ, layout):
         converted = litert_torch.convert(graph, examples, quant_config=QuantConfig(quantizer))
     converted.export(str(path))
+
+
+def _keep_exact(graph: fx.Graph) -> None:
+    """XNNPACK's int8 leaky ReLU has 8-bit multipliers, and is often a step off.
+
+    Any op after it keeps it in float, and XNNPACK makes one exact table of both.
+    """
+    for node in graph.find_nodes(op="call_function", target=aten.leaky_relu.default):
+        for user in [each for each in node.users if each.target is QUANTIZE]:
+            user.update_arg(0, Builder(user)(aten.add.Tensor, node, 1e-7))
 
 
 def _make_io_uint8(model: schema.ModelT) -> None:
