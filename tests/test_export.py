@@ -11,6 +11,7 @@ from PIL import Image
 from torch import nn
 
 import edge
+from edge.bundle.manifest import Manifest
 from edge.compress.traced import pipeline
 from edge.core.errors import CheckFailed, UsageError
 from edge.core.quality import psnr, reduced_pair
@@ -174,6 +175,20 @@ def test_the_command_takes_a_class_and_its_weights(tmp_path):
     model = ("--model", f"{outside_nets.__file__}:Grey", "--weights", "a.pth", "--range", "0..1")
     done = support.edge("build", *model, "--as-is", "--target", "onnx", cwd=tmp_path)
     assert (done.returncode, done.stdout) == (0, "build/as-is/onnx\n"), done.stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("target", "accelerator"), [("tflite", "gpu"), ("coreml", "npu")])
+def test_a_network_from_outside_runs_on_an_accelerator(target, accelerator, tmp_path):
+    torch.save(made("Gated").state_dict(), tmp_path / "a.pth")
+    model = ("--model", f"{outside_nets.__file__}:Gated", "--weights", "a.pth", "--as-is")
+    where = ("--target", target, "--accelerator", accelerator, "--size", "96x64")
+    environment = support.software_gpu(tmp_path) if accelerator == "gpu" else None
+    done = support.edge("build", *model, *where, cwd=tmp_path, env=environment)
+    assert done.returncode == 0, done.stderr
+    manifest = Manifest.read(tmp_path / done.stdout.strip())
+    assert manifest.not_run == ("Any phone.",)
+    assert manifest.scores[0].file > 50
 
 
 @pytest.mark.parametrize(
