@@ -188,7 +188,7 @@ def test_a_network_from_outside_runs_on_an_accelerator(target, accelerator, tmp_
     assert done.returncode == 0, done.stderr
     manifest = Manifest.read(tmp_path / done.stdout.strip())
     assert manifest.not_run == ("Any phone.",)
-    assert manifest.scores[0].file > 50
+    assert manifest.scores[0].file == pytest.approx(manifest.scores[0].qat, abs=0.01)
 
 
 @pytest.mark.parametrize(

@@ -67,9 +67,13 @@ class _Whitened:
         self.power.lerp_(gradient.square_(), max(1 / seen, 0.01))
         self.conv.zero_grad(set_to_none=False)
 
-    def step(self, length: float, usual_power: float) -> None:
-        """Adam's. Where whitening misses a steep direction, the gradient's variance shows it."""
-        steepness = ((self.power - self.momentum.square()) / usual_power).clamp_(min=1)
+    def step(self, length: float, usual_power: float, *, is_far: bool) -> None:
+        """Adam's. Where whitening misses a steep direction, the gradient's power shows it.
+
+        Far from the best weights, its steady part only shows that there is a long way to go.
+        """
+        unsteady = self.power - self.momentum.square() if is_far else self.power
+        steepness = (unsteady / usual_power).clamp_(min=1)
         self.moved.addcdiv_(self.momentum, (self.power * steepness).sqrt_() + 1e-30, value=-length)
         self._write()
 
@@ -156,7 +160,7 @@ def fit_to(
         usual = float(torch.cat([layer.power.flatten()[::17] for layer in layers]).median())
         share = min(since / WARM_UP_STEPS, 1) * (1 - step / steps)
         for layer in layers:
-            layer.step(rate * share * left / math.sqrt(count), usual + 1e-30)
+            layer.step(rate * share * left / math.sqrt(count), usual + 1e-30, is_far=not qparams)
     net.requires_grad_(False).zero_grad()
     return tuple(
         round(float(each.mean()), 4) for each in losses.tensor_split(min(CURVE_POINTS, steps))
