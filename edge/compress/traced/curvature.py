@@ -45,7 +45,7 @@ def input_moments(
     def observe(conv: Any, given: tuple[Tensor]) -> None:
         # At random, since a regular grid would miss the padding on two sides.
         skip = max(round(math.sqrt(given[0][0, 0].numel() / MOST_WINDOWS)), 1)
-        stride = [step * skip for step in conv.stride]
+        stride = tuple(step * skip for step in conv.stride)
         windows = F.unfold(given[0], conv.kernel_size, conv.dilation, conv.padding, stride)
         windows = windows.movedim(1, 0).flatten(1)
         chosen = torch.randperm(windows.shape[1], generator=random)[: places // len(batches)]
