@@ -49,7 +49,7 @@ def _appends_zero_channels(pad: fx.Node) -> bool:
     _, sides, *filling = pad.args
     assert isinstance(sides, Sequence)
     is_zeros = set(filling) <= {"constant", None, 0}
-    return is_zeros and pad.meta["val"].ndim == 4 and len(sides) == 6 and sides[5] != 0
+    return is_zeros and len(pad.meta["val"].shape) == 4 and len(sides) == 6 and bool(sides[5])
 
 
 def _padded(x: Tensor, sides: Sequence[int]) -> Tensor:
