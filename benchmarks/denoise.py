@@ -7,6 +7,7 @@ import numpy as np
 
 from benchmarks.cases import Sets, photos
 from benchmarks.goals import Column, Goals, print_and_check
+from benchmarks.timing import in_turns, shipped_in_litert
 from edge.bundle.restorer import Restorer
 from edge.core import cli
 from edge.core.pixels import Restore
@@ -20,7 +21,9 @@ from edge.tasks import TASKS
 DARK = 40  # levels
 REAL, BIAS = "real noise, PSNR", "colour bias where real photos are dark, levels"
 CLEAN = {"clean photos": "photos/val", "clean city photos": "clean-hard"}
-GOALS: Goals = {REAL: (38, 100), BIAS: (0, 0.25)} | {f"{each}, mean": (45, 100) for each in CLEAN}
+TIME = "time at 256x256, as a share of the default task's mid"
+GOALS: Goals = {REAL: (38, 100), BIAS: (0, 0.25), TIME: (0, 1)}
+GOALS |= {f"{each}, mean": (45, 100) for each in CLEAN}
 
 
 def command(data: Sets) -> None:
@@ -33,6 +36,8 @@ def command(data: Sets) -> None:
         for pair in synthesis.check_pairs(clean, seed)
     ]
     before = psnr_by_kind(real + synthetic, lambda picture: picture)
+    names = ["mid", *(f"denoise/{tier}" for tier in TIERS)]
+    times = in_turns({name: shipped_in_litert(name, 256, 256) for name in names})
     table: dict[str, Column] = {}
     for tier in TIERS:
         restorer = Restorer(tier, task="denoise")
@@ -45,6 +50,7 @@ def command(data: Sets) -> None:
         for kind, folder in CLEAN.items():
             scores = [psnr(restorer(clean), clean) for clean in photos(data / folder)]
             column |= {f"{kind}, mean": fmean(scores), f"{kind}, worst": min(scores)}
+        column[TIME] = times[f"denoise/{tier}"] / times["mid"]
     print_and_check(table, {"mid": GOALS})
 
 

@@ -1,10 +1,13 @@
 """Timing and memory of exported files. Each function wants a process of its own."""
 
 import os
+import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from statistics import median
+from typing import TypeVar
 
 import numpy as np
 import skimage.data
@@ -15,6 +18,7 @@ from edge.devices.worker import peak_megabytes
 from edge.targets import TARGETS
 
 ROUNDS, SECONDS_PER_TURN = 9, 0.12
+Name = TypeVar("Name")
 
 
 def _loaded(contender: Contender, folder: Path, threads: int) -> Callable[[], object]:
@@ -27,18 +31,38 @@ def _loaded(contender: Contender, folder: Path, threads: int) -> Callable[[], ob
 
 
 def milliseconds(contenders: list[Contender], folder: Path, threads: int) -> dict[Contender, float]:
-    """Medians. The files take turns, so that a busy moment on the host slows all of them."""
-    runs = {contender: _loaded(contender, folder, threads) for contender in contenders}
-    times: dict[Contender, list[float]] = {contender: [] for contender in contenders}
+    return in_turns({contender: _loaded(contender, folder, threads) for contender in contenders})
+
+
+def in_turns(runs: Mapping[Name, Callable[[], object]]) -> dict[Name, float]:
+    """Median milliseconds. They take turns, so that a busy moment on the host slows all of them."""
+    times: dict[Name, list[float]] = {name: [] for name in runs}
     for run in runs.values():
         run()
     for _ in range(ROUNDS):
-        for contender, run in runs.items():
+        for name, run in runs.items():
             now = turn = time.perf_counter()
             while now - turn < SECONDS_PER_TURN:
                 run()
-                times[contender].append(-now + (now := time.perf_counter()))
-    return {contender: 1000 * median(seconds) for contender, seconds in times.items()}
+                times[name].append(-now + (now := time.perf_counter()))
+    return {name: 1000 * median(seconds) for name, seconds in times.items()}
+
+
+def shipped_in_litert(name: str, width: int, height: int) -> Callable[[], object]:
+    """A shipped model, exported at this size, on one thread."""
+    from edge.nets.checkpoints import load_shipped
+    from edge.targets.lower import export_file
+
+    target = TARGETS["tflite"]
+    with tempfile.TemporaryDirectory() as folder, logged_to(Path(os.devnull)):
+        path = Path(folder, target.file_name)
+        export_file(load_shipped(name), target, target.configs["cpu"], height, width, path)
+        return on_a_photo(path, width, height)
+
+
+def on_a_photo(tflite: Path, width: int, height: int) -> Callable[[], object]:
+    session = TARGETS["tflite"].load(tflite, 1)
+    return partial(session.run, [np.resize(skimage.data.coffee(), (1, height, width, 3))])
 
 
 def added_megabytes(contender: Contender, folder: Path) -> float:
