@@ -8,7 +8,7 @@ from PIL import Image
 from edge.bundle.restorer import Restorer
 from edge.bundle.shipped import shipped_bundle
 from edge.core.errors import UsageError
-from edge.core.quality import psnr
+from edge.core.quality import psnr, reduced_pair
 from edge.core.tiers import TIERS
 from edge.nets.checkpoints import load_shipped
 from edge.restore import restore
@@ -49,6 +49,27 @@ def test_each_defect_is_found_and_removed():
     restorer = Restorer("mid")
     for kind, picture, clean in TASKS["patterns"].synthesis().check_pairs(skimage.data.rocket(), 2):
         assert psnr(restorer(picture), clean) > psnr(picture, clean) + 2, kind
+
+
+@pytest.mark.parametrize("tier", TIERS)
+def test_denoising_removes_noise_and_keeps_texture_and_the_colour_of_the_dark(tier):
+    restorer, synthesis = Restorer(tier, task="denoise"), TASKS["denoise"].synthesis()
+    *_, (_, noisy, clean) = synthesis.check_pairs(skimage.data.rocket(), 1)
+    assert psnr(restorer(noisy), clean) > psnr(noisy, clean) + 3
+    for texture in (skimage.data.grass(), skimage.data.gravel()):
+        assert psnr(restorer(texture), texture) > 42
+    _, dark, _ = next(synthesis.check_pairs(skimage.data.rocket() // 5, 2))
+    assert np.abs((restorer(dark) - dark.astype(float)).mean((0, 1))).max() < 0.25
+
+
+@pytest.mark.parametrize("task", ["zoom2", "zoom3"])
+@pytest.mark.parametrize("tier", TIERS)
+def test_zoom_beats_bicubic_and_keeps_a_flat_colour(tier, task):
+    restorer, signature = Restorer(tier, task=task), TASKS[task].signature
+    _, small, large = reduced_pair("", skimage.data.astronaut(), signature.scale)
+    assert psnr(restorer(small), large) > psnr(signature.baseline(small), large) + 1.3
+    sky = np.full((60, 700, 3), (90, 140, 210), np.uint8)
+    assert np.abs(restorer(sky)[30:-30, 30:-30] - sky[0, 0].astype(int)).max() <= 1
 
 
 def test_restore_takes_a_task_and_refuses_a_bundle_for_another(tmp_path):

@@ -14,12 +14,14 @@ from edge.nets.checkpoints import load_shipped
 from edge.nets.nafnet.shape import NAFNetShape
 from edge.packaging.jobs import _shipped_settings
 from edge.restore import restore
-from edge.tasks import TASKS
+from edge.tasks import TASKS, TRAINED_TASKS
 from tests.support import ROOT, TEACHER_RECIPE, lively_published
 
 PATTERNS = TASKS["patterns"]
-SHIPPED = dict.fromkeys(TIERS, PATTERNS) | {
-    each.model_name("mid"): each for each in PATTERNS.helpers
+SHIPPED = {
+    task.model_name(tier): task
+    for task in (*TRAINED_TASKS.values(), *PATTERNS.helpers)
+    for tier in TIERS
 }
 
 

@@ -8,6 +8,7 @@ from edge.core.files import shipped
 from edge.core.tiers import TIERS
 from edge.devices.profiles import read_profile
 from edge.packaging.request import targets_named, width_and_height
+from tests.support import ROOT
 
 
 @pytest.mark.parametrize(
@@ -76,3 +77,11 @@ def test_fewer_steps_take_smaller_batches_and_more_do_not_take_larger():
     )
     assert (tiny.distil.batch, tiny.teacher.train.steps, tiny.quantize.steps) == (8, 3, 1)
     assert (double.distil.batch, double.quantize) == (mid.distil.batch, mid.quantize)
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "recipes").glob("*/gpu/[hml]*.toml")))
+def test_a_gpu_recipe_trains_the_shipped_network_for_longer(path):
+    on_gpu, on_cpu = read_recipe(path), read_recipe(path.parents[1] / path.name)
+    assert (on_gpu.network, on_gpu.teacher.network) == (on_cpu.network, on_cpu.teacher.network)
+    assert on_gpu.distil.pixels > 5 * on_cpu.distil.pixels
+    on_gpu.network.check_prunable_from(on_gpu.teacher.network)

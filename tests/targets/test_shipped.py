@@ -48,6 +48,28 @@ def test_each_tier_builds_and_gains_on_each_defect(tier, target, shipped_bundle)
     assert psnr(Restorer(bundle)(picture), clean) > psnr(picture, clean) + 2
 
 
+# Each variant meets both networks, and the tiers take turns. test_hexagon.py has Snapdragon's.
+VARIANTS = [
+    (name, each) for name, target in TARGETS.items() for each, c in target.configs.items() if not c.on_npu
+]
+OTHER_BUILDS = [
+    (task, TIERS[number % 3], *variant)
+    for number, variant in enumerate(VARIANTS)
+    for task in ("denoise", f"zoom{2 + number % 2}")
+]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("task", "tier", "target", "accelerator"), OTHER_BUILDS)
+def test_the_other_tasks_build_whole_in_the_delegate(task, tier, target, accelerator, tmp_path):
+    (bundle,) = build(tier, target, task=task, accelerator=accelerator, out=tmp_path)
+    manifest = Manifest.read(bundle)
+    assert bundle.parent == tmp_path / task / tier
+    assert manifest.tiling.scale == TASKS[task].signature.scale
+    assert all(score.file > score.input + 0.5 for score in manifest.scores)
+    assert manifest.partitions in (None, 1)
+
+
 @pytest.mark.slow
 def test_the_flicker_task_builds_a_bundle_of_its_own(tmp_path):
     (bundle,) = build("mid", "onnx", task="flicker", out=str(tmp_path))

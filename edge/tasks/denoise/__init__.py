@@ -14,4 +14,4 @@ def _synthesis() -> "Synthesis":
     return NoiseSynthesis()
 
 
-TASK = Task.in_own_folder("denoise", "removes a camera's noise", _synthesis, ships_models=False)
+TASK = Task.in_own_folder("denoise", "removes a camera's noise", _synthesis)

@@ -11,7 +11,7 @@ from edge.core.quality import Pair
 from edge.datasets.pool import Pool
 from edge.datasets.rng import BatchRng
 from edge.tasks.denoise.sensor import add_sensor_noise
-from edge.tasks.synthesis.augment import vary
+from edge.tasks.synthesis.augment import add_mesh, vary
 from edge.tasks.synthesis.base import Difficulty, Synthesis, as_batch, as_pixels
 from edge.tasks.synthesis.camera import saved_as_jpeg
 from edge.tasks.synthesis.filters import apply_to
@@ -30,6 +30,7 @@ class NoiseSynthesis(Synthesis):
     ) -> tuple[Tensor, Tensor]:
         is_clean = rng.coin(CLEAN_SHARE, count)
         clean = _soft_patches(scenes, patch, is_clean, rng)
+        apply_to(rng.uniform(0, 1, count) < torch.where(is_clean, 0.25, 0.03), add_mesh, clean, rng)
         apply_to(rng.coin(0.3, count) & ~is_clean, _underexposed, clean, rng)
         apply_to(rng.coin(0.25, count) & is_clean, _compressed, clean, rng)
         noisy, is_white = clean.clone(), rng.coin(WHITE_NOISE_SHARE, count)

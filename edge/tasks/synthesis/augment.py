@@ -57,6 +57,20 @@ def add_streaks(pictures: Tensor, rng: BatchRng) -> Tensor:
     return torch.addcmul(pictures, texture, light).clamp_(0, 1)
 
 
+def add_mesh(pictures: Tensor, rng: BatchRng) -> Tensor:
+    """A weave or a grille near the pixels' own pitch: as fine as noise, but regular."""
+    each = (len(pictures), 1, 1, 1)
+    x, y = pixel_grid(pictures)
+    bend, mesh = rng.swell(pictures, 90) * rng.uniform(0, 4, *each), pictures.new_zeros(())
+    for strength in (1, rng.uniform(-0.4, 1, *each).relu(), rng.uniform(-0.6, 0.6, *each).relu()):
+        angle, rate = rng.angle(*each), math.tau / rng.log_uniform(1.5, 5, *each)
+        phase = (x * angle.cos() + y * angle.sin()) * rate + rng.angle(*each)
+        mesh = mesh + strength * (phase + bend * rng.normal(1, *each)).sin()
+    covered = (4 * rng.swell(pictures, 80) + rng.uniform(0, 5, *each)).clamp_(0, 1)
+    contrast = rng.log_uniform(0.02, 0.35, *each) * (pictures + 0.1)
+    return torch.addcmul(pictures, mesh * covered, contrast).clamp_(0, 1)
+
+
 def _tone(pictures: Tensor, rng: BatchRng) -> Tensor:
     """Gamma, contrast, colour, and the odd night scene."""
     count = len(pictures)

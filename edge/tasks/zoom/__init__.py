@@ -21,12 +21,10 @@ TWICE = Task.in_own_folder(
     "enlarges a real photo twice",
     partial(_synthesis, 2, 0.5),
     Signature(scale=2),
-    ships_models=False,
 )
 THRICE = Task.in_own_folder(
     "zoom3",
     "enlarges a clean picture three times",
     partial(_synthesis, 3, 0),
     Signature(scale=3),
-    ships_models=False,
 )
