@@ -83,5 +83,5 @@ def test_fewer_steps_take_smaller_batches_and_more_do_not_take_larger():
 def test_a_gpu_recipe_trains_the_shipped_network_for_longer(path):
     on_gpu, on_cpu = read_recipe(path), read_recipe(path.parents[1] / path.name)
     assert (on_gpu.network, on_gpu.teacher.network) == (on_cpu.network, on_cpu.teacher.network)
-    assert on_gpu.distil.pixels > 5 * on_cpu.distil.pixels
+    assert on_gpu.distil.pixels > 20 * on_cpu.distil.pixels
     on_gpu.network.check_prunable_from(on_gpu.teacher.network)
