@@ -14,7 +14,7 @@ from edge.core.errors import UsageError
 from edge.core.quality import psnr
 from edge.media.video.restoring import restore_clip
 from edge.restore import restore
-from edge.tasks import TASKS
+from edge.tasks import TRAINED_TASKS
 from tests.clips import lit, panning, read_frames, read_pixels, sound, swing, write_clip
 from tests.support import ROOT, edge
 
@@ -217,7 +217,7 @@ def test_the_command_takes_clips_among_photos(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("task", TRAINED_TASKS)
 def test_every_task_gives_frames_like_its_photos(task, tmp_path):
     path = write_clip(tmp_path / "a.mp4", lit(FRAMES[:2], 5, 0, 0.08))
     (saved,) = restore(path, tmp_path / "out", task=task).written
