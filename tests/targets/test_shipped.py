@@ -50,7 +50,10 @@ def test_each_tier_builds_and_gains_on_each_defect(tier, target, shipped_bundle)
 
 # Each variant meets both networks, and the tiers take turns. test_hexagon.py has Snapdragon's.
 VARIANTS = [
-    (name, each) for name, target in TARGETS.items() for each, c in target.configs.items() if not c.on_npu
+    (name, each)
+    for name, target in TARGETS.items()
+    for each, c in target.configs.items()
+    if not c.on_npu
 ]
 OTHER_BUILDS = [
     (task, TIERS[number % 3], *variant)
