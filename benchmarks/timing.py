@@ -16,6 +16,7 @@ from benchmarks.contender import Contender
 from edge.core.console import logged_to
 from edge.devices.worker import peak_megabytes
 from edge.targets import TARGETS
+from edge.targets.bare import reader
 
 ROUNDS, SECONDS_PER_TURN = 9, 0.12
 Name = TypeVar("Name")
@@ -61,7 +62,8 @@ def shipped_in_litert(name: str, width: int, height: int) -> Callable[[], object
 
 
 def on_a_photo(tflite: Path, width: int, height: int) -> Callable[[], object]:
-    session = TARGETS["tflite"].load(tflite, 1)
+    """Ours or another's, through the same calls."""
+    session = reader("tflite").load(tflite, reader("tflite").interfaces(tflite)[0], 1)
     return partial(session.run, [np.resize(skimage.data.coffee(), (1, height, width, 3))])
 
 
