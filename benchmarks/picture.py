@@ -14,10 +14,9 @@ SIDE, GAP, CAPTION = 260, 4, 26
 # The task, the kind of pair, the photo, and the part that is shown as its left, top and side.
 COLUMNS = {
     "Rain": ("patterns", "rain", "rocket", (190, 90, 260)),
-    "Screen fringes": ("patterns", "moire", "astronaut", (100, 10, 260)),
     "Flicker": ("flicker", "flicker", "coffee", (100, 0, 400)),
     "Noise": ("denoise", "night", "astronaut", (160, 55, 130)),
-    "Zoom, 2 times": ("zoom2", "bicubic reduction", "astronaut", (340, 190, 130)),
+    "Zoom, 2 times": ("zoom2", "bicubic reduction", "astronaut", (110, 320, 130)),
     "Zoom, 3 times": ("zoom3", "bicubic reduction", "rocket", (100, 230, 130)),
 }
 
