@@ -21,6 +21,5 @@ class Contender:
     @property
     def input(self) -> tuple[tuple[int, ...], str]:
         if self.variant.startswith("stock"):
-            is_int8 = (self.runtime, self.variant) == ("tflite", "stock int8")
-            return (1, 3, self.height, self.width), "int8" if is_int8 else "float32"
+            return (1, 3, self.height, self.width), "float32"
         return (1, self.height, self.width, 3), "float32" if self.variant == "float" else "uint8"

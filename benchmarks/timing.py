@@ -24,6 +24,8 @@ Name = TypeVar("Name")
 
 def _loaded(contender: Contender, folder: Path, threads: int) -> Callable[[], object]:
     shape, dtype = contender.input
+    if contender.runtime == "tflite":  # its stock flow gives some networks an int8 input
+        dtype = str(reader("tflite").interfaces(contender.path(folder))[0].dtype)
     photo = np.resize(skimage.data.coffee(), shape)
     picture = photo / np.float32(255) if dtype == "float32" else photo.view(dtype)
     with logged_to(Path(os.devnull)):
