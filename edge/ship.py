@@ -46,7 +46,7 @@ def _store_checkpoints(task: Task, name: str, data: Path) -> None:
         files[task.teacher_recipe] = stages["teacher"]
     for file, stage in files.items():
         shipped_checkpoint(file).parent.mkdir(exist_ok=True)
-        # The float ones are only trained on from, and at full size they would double the wheel.
+        # The float ones are only trained on from, so half precision saves room at no cost.
         save_checkpoint(stage.result(), shipped_checkpoint(file), in_fp16=file != name)
 
 
