@@ -50,9 +50,11 @@ class Worker:
             self._run()
 
     def _run(self) -> float:
-        started = time.perf_counter()
+        """Less the time that other programs held its core, or a busy host would prune too far."""
+        started, used = time.perf_counter(), time.process_time()
         self.session.run(self.arrays)
-        return 1000 * (time.perf_counter() - started)
+        elapsed, used = time.perf_counter() - started, time.process_time() - used
+        return 1000 * (elapsed if self.on_gpu else min(elapsed, used))
 
     def time(self, seconds: float) -> dict[str, Any]:
         samples, end = list[float](), time.perf_counter() + seconds

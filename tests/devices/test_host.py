@@ -1,12 +1,15 @@
 import json
 import re
+import time
 from collections import Counter
+from itertools import count
 
 import numpy as np
 import pytest
 
 from edge.bundle import shipped
 from edge.bundle.manifest import Manifest
+from edge.devices.worker import Worker
 from edge.profile import profile
 from edge.targets import TARGETS
 from edge.targets.tflite.op_table import BUILT_IN, read_ops
@@ -32,6 +35,17 @@ def test_each_file_is_measured_in_its_runtime(target, shipped_bundle, tmp_path):
         assert each.timing.median_ms <= each.timing.p95_ms
         assert sum(each.detail.units.values()) == pytest.approx(1)
         assert any("conv" in op.op.lower() and op.ms for op in each.detail.ops)
+
+
+def test_time_off_the_core_counts_only_for_a_gpu(monkeypatch):
+    worker = Worker()
+    picture = {"height": 512, "width": 64, "type": "uint8"}
+    worker.load(str(ONE_FILE / "model.tflite"), "tflite", "cpu", picture, 1, None)
+    for clock, step in (("perf_counter", 0.01), ("process_time", 0.004)):
+        monkeypatch.setattr(time, clock, count(0, step).__next__)
+    assert worker.time(0)["median_ms"] == pytest.approx(4)
+    worker.on_gpu = True
+    assert worker.time(0)["median_ms"] == pytest.approx(10)
 
 
 def test_literts_real_op_table_is_read_for_one_run():
