@@ -1,5 +1,6 @@
 """What the commands share: how they start, and how they end on a mistake."""
 
+import os
 import sys
 from collections.abc import Callable
 
@@ -19,6 +20,8 @@ def run(*commands: Callable[..., None], summary: str | None = None) -> None:
     for command in commands:
         app.command(command.__module__.rpartition(".")[2] if len(commands) > 1 else None)(command)
     IS_COMMAND.set()
+    # PyTorch's threads wait by spinning, which on a busy computer triples the time of a build.
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
     try:
         app()
     except CheckFailed as failure:
