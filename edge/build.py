@@ -64,6 +64,7 @@ def build(
     from edge.compress.recipe import AnyRecipe, read_any_recipe, shipped_recipe
     from edge.compress.teachers.source import ModelSource, Stated, range_named
     from edge.devices.profiles import Profile, read_profile
+    from edge.nets.header import stated_task
     from edge.packaging.request import BuildRequest, targets_named, width_and_height
     from edge.tasks import TASKS, task_named
 
@@ -102,8 +103,9 @@ def build(
     missing = " ".join(filter(None, (each.missing for each in targets)))
     if not installed:
         raise UsageError(missing)
-    if not task and source and not variant and (learnt := TASKS.get(source.task or "")):
-        task = None if learnt.signature.size else learnt.name
+    if not task and source and not variant:
+        learnt = TASKS.get(stated_task(Path(str(source))))
+        task = learnt.name if learnt and not learnt.signature.size else None
     wanted = task_named(task)
     if not (data or variant):
         wanted.require_models()

@@ -128,7 +128,7 @@ def command(
         bool, Option("--compare", help="Also write each beside its original.")
     ] = False,
 ) -> None:
-    """Remove rain, flicker, banding and moiré from photos and clips."""
+    """Clean, denoise or enlarge photos and clips."""
     outcome = restore(**locals())
     for path in outcome.written + outcome.comparisons:
         echo(os.fsencode(path))  # a name need not be valid text

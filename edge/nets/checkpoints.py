@@ -3,8 +3,7 @@
 from pathlib import Path
 
 import torch
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
+from safetensors.torch import load_file, save
 from torch import Tensor
 
 from edge.core.errors import UsageError
@@ -12,6 +11,7 @@ from edge.core.files import replacing, shipped
 from edge.core.history import StageRecord
 from edge.core.settings import Settings
 from edge.nets.architectures import ShapeField
+from edge.nets.header import KEY, stored_header
 from edge.nets.model import Model
 from edge.nets.network import Network
 from edge.nets.quantization import QParams
@@ -39,18 +39,15 @@ def save_checkpoint(model: Model, path: Path, *, in_fp16: bool = False) -> None:
     fields = {"shape": model.shape, "grids": model.qparams, "history": model.history}
     header = _Header.model_validate(fields | {"format": FORMAT, "task": model.task})
     with replacing(path) as partial:
-        partial.write_bytes(save(weights, {"edge": header.model_dump_json()}))
+        partial.write_bytes(save(weights, {KEY: header.model_dump_json()}))
 
 
 def load_checkpoint(path: Path) -> Model:
-    try:
-        with safe_open(path, "pt") as file:
-            stored = (file.metadata() or {})["edge"]
-            weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-    except (SafetensorError, KeyError):
+    if (stored := stored_header(path)) is None:
         raise UsageError(
             f"{path} is not a whole checkpoint from edge.train. Copy or train it again."
-        ) from None
+        )
+    weights = load_file(path)
     header = _Header.from_stored(stored, path, FORMAT, "Copy or train it again.")
     with torch.device("meta"):  # a header may ask for more memory than the file's tensors take
         expected = header.blank_network().state_dict()
@@ -80,12 +77,3 @@ def _task_of(header: _Header) -> str | None:
 
 def _shapes(weights: dict[str, Tensor]) -> dict[str, torch.Size]:
     return {name: tensor.shape for name, tensor in weights.items()}
-
-
-def is_checkpoint(path: Path) -> bool:
-    """Whether the file is whole safetensors from this project."""
-    try:
-        with safe_open(path, "pt") as file:
-            return "edge" in (file.metadata() or {})
-    except SafetensorError:
-        return False

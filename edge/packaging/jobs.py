@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
-from edge.bundle.manifest import Original, Search
+from edge.bundle.manifest import Search
 from edge.compress.budget import Stopwatch, within_budget
 from edge.compress.pipeline import Pipeline, stage_file
 from edge.compress.recipe import AnyRecipe, Recipe, read_any_recipe, shipped_recipe
@@ -36,101 +36,101 @@ def export_jobs(request: BuildRequest, stopwatch: Stopwatch | None) -> Iterator[
     signature = min(signatures, key=lambda each: each.channels, default=Signature())
     opened = open_model if request.variant else partial(open_teacher, scale=signature.scale)
     given = opened(request.teacher) if request.teacher else None
-    if given and request.variant and not (request.variant == AS_IS and given.model):
-        yield traced_job(request, given, stopwatch)
+    if given and request.variant:
+        is_ours = request.variant == AS_IS and given.model
+        yield _as_it_is(request, given) if is_ours else traced_job(request, given, stopwatch)
         return
-    width, height = request.size_or()
     teacher = given.model if given else None
-    task = _task(request, given)
-    recipes = {
-        tier: recipe and recipe.inherit_shape(teacher.shape if teacher else None)
-        for tier, recipe in request.recipes.items()
-    }
-    if given and recipes and not request.data and not (teacher and teacher.task):
+    if given and not request.data and not (teacher and teacher.task):
         raise UsageError(
             f"{request.teacher} has to be distilled, which needs pictures like those it restores. "
             "Give --data a folder of pairs in input/ and target/, or of inputs alone."
             + (" --as-is exports it without training." if given.restore.module else "")
         )
-    if teacher and not recipes:
-        # A network that is exported as it is learns nothing, so any task of its scale can check it.
-        signature = Signature(scale=teacher.signature.scale)
-        task = task or next(
-            (t for t in TASKS.values() if t.signature.scale == signature.scale), None
-        )
-    pipeline = Pipeline(request.data, task, given, signature)
-    examples = pipeline.examples
+    recipes = {
+        tier: recipe and recipe.inherit_shape(teacher.shape if teacher else None)
+        for tier, recipe in request.recipes.items()
+    }
+    jobs = _Jobs(request, Pipeline(request.data, _task(request, given), given, signature))
+    for each in filter(None, recipes.values()):
+        jobs.pipeline.int8(each)  # one that does not fit its teacher shows before the long work
+    for tier, recipe in recipes.items():
+        if job := jobs.trained(tier, recipe, stopwatch) if recipe else jobs.shipped(tier):
+            yield job
 
-    @cache
-    def pairs(height: int, width: int) -> list[Pair]:
-        own = examples.held_out if examples and not examples.task else None
-        return sample_pairs(height, width, own, None if recipes else FLOAT_PIXELS, pipeline.task)
+
+class _Jobs:
+    """For networks of our own families. They share their check pictures."""
+
+    def __init__(self, request: BuildRequest, pipeline: Pipeline) -> None:
+        self.request, self.pipeline, examples = request, pipeline, pipeline.examples
+
+        @cache
+        def pairs_of(height: int, width: int) -> list[Pair]:
+            own = examples.held_out if examples and not examples.task else None
+            pixels = FLOAT_PIXELS if request.variant else None
+            return sample_pairs(height, width, own, pixels, pipeline.task)
+
+        self._pairs_of = pairs_of
+
+    @property
+    def pairs(self) -> list[Pair]:
+        return self._pairs_of(*self.request.size_or()[::-1])
+
+    def shipped(self, tier: str) -> ExportJob:
+        assert self.pipeline.task
+        name = self.pipeline.task.model_name(tier)
+        return self.job(tier, load_shipped(name), _shipped_settings(name, self.pipeline))
+
+    def trained(
+        self, tier: str, recipe: AnyRecipe, stopwatch: Stopwatch | None
+    ) -> ExportJob | None:
+        """None under torchrun, for the processes that only help to train."""
+        request, pipeline, search = self.request, self.pipeline, None
+        if stopwatch and request.budget_ms:
+            recipe, search = _searched(pipeline, recipe, request.budget_ms, stopwatch)
+        model = pipeline.int8(recipe).result()
+        if not dist_context().leads:
+            return None
+        settings = recipe.model_dump(exclude={"teacher"} if pipeline.given else None)
+        if not request.data:
+            return self.job(tier, model, settings, search)
+        _compare_with_teacher(model)
+        teacher = None if pipeline.given else pipeline.stages(recipe)["teacher"].result()
+        return self.job(tier, model, settings, search, self._gate(model, teacher), teacher)
 
     def job(
+        self,
         tier: str,
         model: Model,
         recipe: dict[str, Any],
         search: Search | None = None,
         gate: Gate | None = None,
-        original: Original | None = None,
+        teacher: Model | None = None,  # if this build trained it
     ) -> ExportJob:
-        offsets = learned_offsets(model, pairs(PROBE_SIDE, PROBE_SIDE))
-        helped = pipeline.task if recipes else None
-        checked = pairs(height, width)
-        if given and request.teacher:
-            outputs = gate.original if gate else None
-            original = original_of(request.teacher.name, checked, given=given, outputs=outputs)
-        return ExportJob(
-            tier, model, recipe, checked, offsets, search, helped, request.name, gate, (), original
-        )
-
-    if given and not recipes:
-        gate = Gate(request.limits, None) if request.data and not pipeline.task else None
-        yield job(AS_IS, _as_it_is(request, given, pipeline), {}, gate=gate)
-    for each in filter(None, recipes.values()):
-        pipeline.int8(each)  # one that does not fit its teacher shows before the long work
-    for tier, recipe in recipes.items():
-        if not recipe:
-            assert task
-            name = task.model_name(tier)
-            model = load_shipped(name)
-            original = shipped_original(task, name, model, pairs(height, width))
-            yield job(tier, model, _shipped_settings(name, pipeline), original=original)
-            continue
-        search = None
-        if stopwatch and request.budget_ms:
-            recipe, search = _searched(pipeline, recipe, request.budget_ms, stopwatch)
-        model = pipeline.int8(recipe).result()
-        if not dist_context().leads:  # under torchrun, the others only help to train
-            continue
-        if request.data:
-            _compare_with_teacher(model)
-        gate = (
-            _gate(request, pipeline, recipe, model, pairs(height, width)) if request.data else None
-        )
+        request, task, given = self.request, self.pipeline.task, self.pipeline.given
         original = None
-        if gate and not given:
-            first, outputs = pipeline.stages(recipe)["teacher"], gate.original
-            original = original_of(
-                "teacher", pairs(height, width), model=first.result(), outputs=outputs
-            )
-        elif task and not given:  # without data, no stage can run again
-            original = shipped_original(task, task.model_name(tier), model, pairs(height, width))
-        settings = recipe.model_dump(exclude={"teacher"} if given else None)
-        yield job(tier, model, settings, search, gate, original)
+        if given or teacher:
+            name = request.teacher.name if request.teacher else "teacher"
+            outputs = gate.original if gate else None
+            original = original_of(name, self.pairs, model=teacher, given=given, outputs=outputs)
+        elif task:
+            original = shipped_original(task, task.model_name(tier), model, self.pairs)
+        offsets = learned_offsets(model, self._pairs_of(PROBE_SIDE, PROBE_SIDE))
+        pairs, helped = self.pairs, None if request.variant else task
+        return ExportJob(
+            tier, model, recipe, pairs, offsets, search, helped, request.name, gate, (), original
+        )
 
-
-def _gate(
-    request: BuildRequest, pipeline: Pipeline, recipe: AnyRecipe, student: Model, pairs: list[Pair]
-) -> Gate:
-    if pairs[0].kind == LABELLED:
-        original = [pair.target for pair in pairs]
-    else:
-        given = pipeline.given
-        teacher = given.restore if given else reference(pipeline.stages(recipe)["teacher"].result())
-        original = [teacher(pair.input) for pair in pairs]
-    last = student.history[-1]
-    return Gate(request.limits, original, stage_file(last.name, last.key))
+    def _gate(self, student: Model, teacher: Model | None) -> Gate:
+        given, last = self.pipeline.given, student.history[-1]
+        if self.pairs[0].kind == LABELLED:
+            original = [pair.target for pair in self.pairs]
+        else:
+            restore = reference(teacher) if teacher else given and given.restore
+            assert restore
+            original = [restore(pair.input) for pair in self.pairs]
+        return Gate(self.request.limits, original, stage_file(last.name, last.key))
 
 
 def _task(request: BuildRequest, given: GivenTeacher | None) -> Task | None:
@@ -150,11 +150,19 @@ def _shipped_settings(name: str, pipeline: Pipeline) -> dict[str, Any]:
     return recipe.model_dump() if is_true else {}
 
 
-def _as_it_is(request: BuildRequest, given: GivenTeacher, pipeline: Pipeline) -> Model:
+def _as_it_is(request: BuildRequest, given: GivenTeacher) -> ExportJob:
+    """It learns nothing, so any task of its scale can check it."""
     assert given.model
+    model, scale = given.model, given.model.signature.scale
+    fitting = (each for each in TASKS.values() if each.signature.scale == scale)
+    task = _task(request, given) or next(fitting, None)
+    pipeline = Pipeline(request.data, task, given, Signature(scale=scale))
     if pipeline.examples and pipeline.examples.is_labelled:
         raise UsageError(f"--as-is is checked on pairs, and {request.data} has no targets.")
-    return replace(given.model, history=pipeline.given_history) if request.data else given.model
+    if request.data:
+        model = replace(model, history=pipeline.given_history)
+    gate = Gate(request.limits, None) if request.data and not pipeline.task else None
+    return _Jobs(request, pipeline).job(AS_IS, model, {}, gate=gate)
 
 
 def _searched(

@@ -16,10 +16,11 @@ from edge.compress.teachers.source import ModelSource, Stated
 from edge.core.errors import UsageError
 from edge.core.files import AnyPath
 from edge.core.pixels import Pixels, centre
-from edge.nets.checkpoints import is_checkpoint, load_checkpoint
+from edge.nets.checkpoints import load_checkpoint
 from edge.nets.foreign.formats import refuse_other_formats
 from edge.nets.foreign.recognised import load_recognised
 from edge.nets.foreign.user_code import build_module, maker_in
+from edge.nets.header import stored_header
 from edge.nets.model import Model
 from edge.nets.network import AnySize
 from edge.nets.reference import reference_net
@@ -71,7 +72,7 @@ def open_model(source: ModelSource | AnyPath) -> GivenTeacher:
         # Its weights may lie beside it.
         digest.update(_tried(model).tobytes())
         return GivenTeacher(digest.hexdigest(), model, _count(model.module))
-    known = load_checkpoint(path) if is_checkpoint(path) else load_recognised(path)
+    known = load_checkpoint(path) if stored_header(path) else load_recognised(path)
     if isinstance(known, nn.Module):
         return _of_module(source, known)
     tiled = _in_tiles(path, known)

@@ -1,14 +1,10 @@
 """What the user says of their model. Free of torch, so that a mistake shows at once."""
 
-import json
 import os
 import re
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
-
-from safetensors import SafetensorError, safe_open
 
 from edge.core.errors import UsageError
 
@@ -48,14 +44,6 @@ class ModelSource:
         """What reports call it."""
         code = re.search(r"\.py:\s*(\w+)", str(self))
         return code[1] if code else Path(str(self)).stem
-
-    @property
-    def task(self) -> str | None:
-        """What it learnt, if it is a checkpoint of ours. Opening it names any fault."""
-        with suppress(OSError, SafetensorError, LookupError, TypeError, ValueError):  # noqa: SIM117
-            with safe_open(self.text, "numpy") as file:
-                return str(json.loads(file.metadata()["edge"])["task"] or "") or None
-        return None
 
 
 def range_named(text: str | None) -> Range | None:
