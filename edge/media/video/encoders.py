@@ -11,10 +11,10 @@ from edge.media.video.frames import colour_matrix, display_matrix
 from edge.media.video.source import Source
 
 # By the source's codec: the encoder, its options, and the CRF from H.264's. Others become H.264.
-_H264 = "libx264", {"preset": "fast"}, lambda crf: crf
+_H264 = "libx264", {"preset": "veryfast"}, lambda crf: crf
 _VP9 = "libvpx-vp9", {"b": "0", "cpu-used": "4", "row-mt": "1"}, lambda crf: 2 * crf - 16
 _ENCODERS = {
-    "hevc": ("libx265", {"preset": "fast", "x265-params": "log-level=none"}, lambda crf: crf),
+    "hevc": ("libx265", {"preset": "veryfast", "x265-params": "log-level=none"}, lambda crf: crf),
     "vp8": _VP9,
     "vp9": _VP9,
     "av1": _VP9,
