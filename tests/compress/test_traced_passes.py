@@ -5,6 +5,7 @@ from functools import cache
 import pytest
 import torch
 from torch import nn
+from torch.nn import functional as F
 
 from edge.compress.teachers.given import open_model
 from edge.compress.teachers.source import ModelSource
@@ -14,7 +15,7 @@ from edge.compress.traced.budget import Goal, prune_to_goal
 from edge.compress.traced.equalise import equalise
 from edge.compress.traced.fitting import fit_to
 from edge.compress.traced.pictures import Pictures
-from edge.compress.traced.prune import _error, prune_traced, time_of
+from edge.compress.traced.prune import _error, prune_traced, time_of, without_gates
 from edge.core.errors import UsageError
 from edge.nets.quantization import QParams, int8_convolutions
 from edge.nets.reference import reference_net
@@ -78,7 +79,7 @@ def test_a_gate_that_is_nearly_shut_gets_a_range_of_its_own(photos):
         int8._calibrated(net, each, batches)
         for each in (int8.Precisions(fine=int8._nearly_shut(net, batches)), int8.Precisions())
     )
-    errors = [int8._error(own, calibration.qparams, batches) for own, calibration in (fine, coarse)]
+    errors = [int8.error_of(own, ranges.qparams, batches) for own, ranges in (fine, coarse)]
     assert errors[0] < errors[1] / 3
 
 
@@ -164,14 +165,52 @@ def test_timings_correct_the_estimate_or_show_that_the_goal_is_out_of_reach(phot
         """A third of the time is not the layers'."""
         return 1 + 2 * time_of(pruned.net.program) / time_of(net.program)
 
-    fitting = prune_to_goal(net, batches, Goal(Clock(), "", 1.6, None), timed)
+    fitting = prune_to_goal(net, batches, Goal(Clock(), "", 1.6, None), timed, None)
     assert 1.3 < fitting.ms <= 3 / 1.6
 
     def quicker(pruned):
         """Time falls faster than the estimate, so the first attempt goes too far."""
         return 3 * (time_of(pruned.net.program) / time_of(net.program)) ** 2
 
-    assert 1.1 < prune_to_goal(net, batches, Goal(Clock(), "", 2, None), quicker).ms <= 1.5
-    assert prune_to_goal(net, batches, Goal(Clock(), "", None, 4), timed).pruned.net is net
+    assert 1.1 < prune_to_goal(net, batches, Goal(Clock(), "", 2, None), quicker, None).ms <= 1.5
+    assert prune_to_goal(net, batches, Goal(Clock(), "", None, 4), timed, None).pruned.net is net
     with pytest.raises(UsageError, match=r"down to 1\.\d\d ms.*not to 0\.75 ms"):
-        prune_to_goal(net, batches, Goal(Clock(), "", 4, None), timed)
+        prune_to_goal(net, batches, Goal(Clock(), "", 4, None), timed, None)
+
+
+class Attends(nn.Module):
+    """Its gate differs from channel to channel, and hardly from place to place."""
+
+    def __init__(self):
+        super().__init__()
+        torch.manual_seed(0)
+        self.head, self.tail = conv(3, 32), conv(32, 3)
+        self.gate = nn.Sequential(conv(32, 8, 1), nn.ReLU(), conv(8, 32, 1), nn.Sigmoid())
+        self.gate[2].bias.data.normal_(0, 2)
+
+    def forward(self, x):
+        features = self.head(x)
+        return x + self.tail(F.leaky_relu(features * self.gate(features)))
+
+
+def test_the_layer_before_a_dropped_gate_makes_up_for_it(photos):
+    net, _, batches = opened(Attends(), photos)
+    plain = without_gates(net, batches)
+    cut(bare := net.program.copy(), plain.cuts)
+    assert len(plain.net.program.convs) == len(bare.convs) == 2
+    assert _error(plain.net, batches) < _error(net.with_program(bare), batches) / 1000
+    assert without_gates(*opened_kind("UNet", photos)[::2]) is None  # SiLU's gate has no layer
+
+
+@pytest.mark.parametrize("best", [2, 4])
+def test_a_trial_decides_whether_the_gates_stay(best, photos):
+    net, _, batches = opened(Attends(), photos)
+
+    def error(pruned):
+        return abs(len(pruned.net.program.convs) - best)
+
+    goal = Goal(Clock(), "", 1.8, None)
+    pruned = prune_to_goal(net, batches, goal, lambda pruned: pruned.share, error).pruned
+    cut(again := net.program.copy(), pruned.cuts)
+    again.layers.load_state_dict(pruned.net.program.layers.state_dict())
+    assert (len(again.convs), pruned.share < 1 / 1.8) == (best, True)

@@ -95,11 +95,11 @@ def quantize_traced(
 
     qparams, curve = calibration.qparams, tuple[float, ...]()
     trial = own_batches(teacher, pictures, TRIAL_PIXELS, steps, 2)
-    before = _error(net, qparams, trial)
+    before = error_of(net, qparams, trial)
     if must_train or estimated_loss(before) > NEGLIGIBLE_DB:
         trained = net.with_program(net.program.copy())
         losses = fit_to(teacher, trained, qparams, pictures, steps, RATE, "Training for int8")
-        after = _error(trained, qparams, trial)
+        after = error_of(trained, qparams, trial)
         say(f"Against the float network: {_db(before)} dB before training, and {_db(after)} after.")
         if after < before:  # a short training can do harm
             net, curve = trained, losses
@@ -186,7 +186,7 @@ def _fragile(
 
 
 @torch.no_grad()
-def _error(net: TracedNetwork, qparams: QParamsByPoint, trial: Batches) -> float:
+def error_of(net: TracedNetwork, qparams: QParamsByPoint, trial: Batches) -> float:
     """With the activations rounded. A mean square in levels."""
     with rounding_at(net, qparams):
         errors = [(shown(net(signal)) - shown(target)).square().mean() for signal, target in trial]

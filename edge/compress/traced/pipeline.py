@@ -26,6 +26,7 @@ from edge.compress.traced.fitting import PATCHES_PER_STEP, fit_to
 from edge.compress.traced.int8 import (
     CALIBRATION_PIXELS,
     Precisions,
+    error_of,
     own_batches,
     quantize_traced,
     roughly_quantized,
@@ -48,11 +49,12 @@ from edge.nets.traced.program import LAYERS, multiplies
 from edge.nets.traced.unsharing import long_skips, unshared
 
 Weights = dict[str, Tensor]
-METHOD = 2  # raise it when the same settings would give other weights
+METHOD = 3  # raise it when the same settings would give other weights
 PATCH = 48
 # The default training is this many multiplies of the forward pass: a few minutes of one core.
 TRAINING_WORK, FEWEST_STEPS, MOST_STEPS = 4e12, 20, 1500
-RECOVERY_SHARE, RECOVERY_RATE = 10, 0.03  # of those steps, after pruning
+RECOVERY_SHARE, RECOVERY_RATE = 15, 0.03  # of those steps, after pruning
+TRIAL_SHARE = 0.03  # of the recovery
 
 
 class Plan(Settings):
@@ -132,7 +134,9 @@ class _Work(NamedTuple):
         start, cuts, fitting = small, Cuts(), None
         if goal:
             batches = own_batches(small, self.pictures, CALIBRATION_PIXELS, recovery, 3)
-            fitting = prune_to_goal(small, batches, goal, partial(self._timed, goal, batches[:2]))
+            timed = partial(self._timed, goal, batches[:2])
+            tried = partial(self._tried, batches, math.ceil(TRIAL_SHARE * recovery))
+            fitting = prune_to_goal(small, batches, goal, timed, tried)
             start, cuts, _ = fitting.pruned
         if start is not small:
             curve = fit_to(small, start, {}, self.pictures, recovery, RECOVERY_RATE, "Recovering")
@@ -164,6 +168,11 @@ class _Work(NamedTuple):
         model, precisions, *_ = roughly_quantized(pruned.net, batches)
         plan = Plan(cuts=pruned.cuts, precisions=precisions, qparams=model.qparams)
         return goal.stopwatch.trained(_applied(self.tile, plan, _weights(model.module)))
+
+    def _tried(self, batches: Batches, steps: int, pruned: Pruned) -> float:
+        net = pruned.net.with_program(pruned.net.program.copy())
+        fit_to(self.small, net, {}, self.pictures, steps, RECOVERY_RATE, "Trying")
+        return error_of(net, {}, batches)
 
     def _record(self, name: str, model: Model, steps: int = 0, **details: Any) -> StageRecord:
         return StageRecord(

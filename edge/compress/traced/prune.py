@@ -12,12 +12,13 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, fx
+from torch.nn import functional as F
 
 from edge.compress.importance import Batches
 from edge.compress.traced.curvature import slope_moments
 from edge.nets.layers import LEVEL
 from edge.nets.traced.channels import PINNED, RemovableChannels, width_of
-from edge.nets.traced.cutting import Cuts, cut, residual_blocks
+from edge.nets.traced.cutting import Cuts, attention_gates, cut, residual_blocks
 from edge.nets.traced.network import TracedNetwork
 from edge.nets.traced.program import Program, TracedConv, source_of
 
@@ -25,6 +26,7 @@ from edge.nets.traced.program import Program, TracedConv, source_of
 WIDE_TILE, NARROW_TILE = 16, 8
 ELEMENT_COST = 50  # multiplies that take as long as writing one value
 DAMPING = 1e-4
+GATE_PATCHES = 32
 
 
 class Pruned(NamedTuple):
@@ -175,6 +177,29 @@ def prune_traced(net: TracedNetwork, batches: Batches, share: float) -> Pruned:
         result = _Narrowing(net, batches).until(share * whole)
     cuts = Cuts(dropped=tuple(dropped), kept=result.cuts.kept)
     return Pruned(result.net, cuts, time_of(result.net.program) / whole)
+
+
+@torch.no_grad()
+def without_gates(net: TracedNetwork, batches: Batches) -> Pruned | None:
+    """The layer before each gate gives the nearest linear map instead. None if there is no gate."""
+    if not (gates := attention_gates(net.program)):
+        return None
+    program = net.program.copy()
+    for name, (product, _) in gates.items():
+        _, value = attention_gates(program)[name]
+        moments = torch.zeros(()).double()
+        for signal, _ in batches[:GATE_PATCHES]:
+            own = F.pad(program.values(signal)[value], (0, 0, 0, 0, 0, 1), value=1)
+            rows = torch.cat([own, net.program.values(signal)[product]], 1)[0].flatten(1).double()
+            moments = moments + rows[: own.shape[1]] @ rows.T
+        inputs, wanted = moments.tensor_split([len(moments)], 1)
+        ridge = (DAMPING / 10 * inputs.diagonal() + 1e-20).diag()
+        mixing, conv = torch.linalg.solve(inputs + ridge, wanted).T.float(), program.convs[value]
+        weight = torch.tensordot(mixing[:, :-1], conv.weight, 1)
+        conv.set_weights(weight, mixing[:, :-1] @ conv.offsets + mixing[:, -1])
+        cut(program, Cuts(dropped=(name,)))
+    share = time_of(program) / time_of(net.program)
+    return Pruned(net.with_program(program), Cuts(dropped=tuple(gates)), share)
 
 
 def _dropping(net: TracedNetwork, block: str) -> TracedNetwork:

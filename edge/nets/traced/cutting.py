@@ -1,6 +1,7 @@
-"""Removing channels and residual blocks from a traced program."""
+"""Removing channels, residual blocks and attention gates from a traced program."""
 
 from bisect import bisect_left
+from collections.abc import Iterator
 from typing import Any
 
 from pydantic import Field
@@ -13,7 +14,7 @@ from edge.nets.traced.program import Program, affine, aten, source_of
 class Cuts(Settings):
     """By the names of nodes, so they fit a trace of any size."""
 
-    dropped: tuple[str, ...] = ()  # the adds that end residual blocks
+    dropped: tuple[str, ...] = ()  # the adds that end residual blocks, and the products of gates
     kept: dict[str, tuple[int, ...]] = Field(
         default={}
     )  # the channels of each tensor that loses some
@@ -22,8 +23,8 @@ class Cuts(Settings):
 def cut(program: Program, cuts: Cuts) -> None:
     """In place."""
     for name in cuts.dropped:
-        add, skip = residual_blocks(program)[name]
-        add.replace_all_uses_with(skip)
+        end, start = (residual_blocks(program) | attention_gates(program))[name]
+        end.replace_all_uses_with(start)
         program.tidy()
     node: Any
     for node in program.nodes[1:-1]:
@@ -48,21 +49,34 @@ def cut(program: Program, cuts: Cuts) -> None:
 
 def residual_blocks(program: Program) -> dict[str, tuple[fx.Node, fx.Node]]:
     """Each `x + branch(x)` between two layers, with its `x`."""
-    found = {}
-    for add in program.graph.find_nodes(op="call_function", target=aten.add.Tensor):
-        if len(add.all_input_nodes) != 2:
+    return {
+        add.meta["name"]: (add, skip)
+        for add, skip, _ in _branches(program, aten.add.Tensor)
+        if any(map(program.conv_at, _ancestors(skip)))
+    }
+
+
+def attention_gates(program: Program) -> dict[str, tuple[fx.Node, fx.Node]]:
+    """Each `x * branch(x)`, with its `x`, which is a linear layer that nothing else reads."""
+    return {
+        product.meta["name"]: (product, value)
+        for product, value, inside in _branches(program, aten.mul.Tensor)
+        if (conv := program.conv_at(value)) and conv.groups == 1 and not conv.rectifies
+        if value.users.keys() <= {product, *inside}
+    }
+
+
+def _branches(program: Program, join: Any) -> Iterator[tuple[fx.Node, fx.Node, set[fx.Node]]]:
+    """The end, the start and the inside of each that has a layer, and touches nothing else."""
+    for end in program.graph.find_nodes(op="call_function", target=join):
+        if len(end.all_input_nodes) != 2:
             continue
-        skip, branch = sorted(add.all_input_nodes)
-        inside, before = _ancestors(branch, skip), _ancestors(skip)
-        is_closed = program.nodes[0] not in inside and skip.meta["shape"] == add.meta["shape"]
-        is_own = all(user in inside or user is add for each in inside for user in each.users)
-        if (
-            is_closed
-            and is_own
-            and all(any(map(program.conv_at, each)) for each in (inside, before))
-        ):
-            found[add.meta["name"]] = add, skip
-    return found
+        start, last = sorted(end.all_input_nodes)
+        inside = _ancestors(last, start)
+        is_closed = program.nodes[0] not in inside and start.meta["shape"] == end.meta["shape"]
+        is_own = all(user in inside or user is end for each in inside for user in each.users)
+        if is_closed and is_own and any(map(program.conv_at, inside)):
+            yield end, start, inside
 
 
 def _ancestors(node: fx.Node, stop: fx.Node | None = None) -> set[fx.Node]:
