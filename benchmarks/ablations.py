@@ -65,7 +65,7 @@ def command(
     rounded = partial(post_training, examples=pipeline.examples, seed=mid.quantize.seed)
     trained = {name: stage.result() for name, stage in variants(pipeline).items()}
     stages = pipeline.stages(mid)
-    student, final = (stages[name].result() for name in ("refine", "quantize"))
+    student, final = (stages[name].result() for name in ("antialias", "quantize"))
     pairs = [
         Pair(kind, centre(before, SIDE), centre(target, SIDE))
         for kind, before, target in synthetic(data / "photos/val")

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
+from edge.compress.antialias import antialiased
 from edge.compress.distil import distil, distil_foreign, refine
 from edge.compress.prune import prune
 from edge.compress.recipe import Distillation, Pruning, Quantizing
@@ -94,6 +95,17 @@ class Refine(Pass):
     def run(self, inputs: Inputs) -> Trained:
         assert inputs.model
         return refine(inputs.model, self.schedule, *inputs[:2])
+
+
+class Antialias(Pass):
+    name = "antialias"
+    schedule: Schedule
+
+    def run(self, inputs: Inputs) -> Trained:
+        model = inputs.model
+        assert model
+        blind = from_leader(lambda: antialiased(model, inputs.examples))
+        return refine(blind, self.schedule, *inputs[:2])
 
 
 class Quantize(Pass):

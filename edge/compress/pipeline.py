@@ -1,4 +1,4 @@
-"""From a recipe to an int8 model: teacher, prune, distil, refine, quantize, guard.
+"""From a recipe to an int8 model: teacher, prune, distil, refine, antialias, quantize, guard.
 
 A stage is a pass with its input. It is keyed by a hash of the pass's whole settings, its input's
 key, the task and the data, and runs only if neither `models/` nor the cache holds its result.
@@ -82,11 +82,13 @@ class Pipeline:
             later = [passes.Quantize(schedule=recipe.quantize) if recipe.quantize else None]
         else:
             stages = self._student(recipe)
+            # Pairs say for themselves what is to be left alone.
+            antialias, guard = (recipe.antialias, recipe.guard) if self.task else (None, None)
             later = [
                 passes.Refine(schedule=recipe.refine) if recipe.refine else None,
+                passes.Antialias(schedule=antialias) if antialias else None,
                 passes.Quantize(schedule=recipe.quantize),
-                # Pairs say for themselves what is to be left alone.
-                passes.Guard(schedule=recipe.guard) if recipe.guard and self.task else None,
+                passes.Guard(schedule=guard) if guard else None,
             ]
         for each in filter(None, later):
             stages[each.name] = self._stage(each, [*stages.values()][-1])

@@ -56,6 +56,7 @@ class _Stages(Settings):
     prune: Pruning = Pruning()
     distil: Distillation
     refine: Schedule | None = None
+    antialias: Schedule | None = None
     quantize: Quantizing
     guard: Schedule | None = None
 
@@ -79,7 +80,7 @@ class Recipe(_Stages):
             return self
         changes: dict[str, Any] = {
             name: _shortened(getattr(self, name), steps, self.distil.steps)
-            for name in ("refine", "quantize", "guard")
+            for name in ("refine", "antialias", "quantize", "guard")
         }
         changes |= {
             "teacher": self.teacher.with_steps(steps),
@@ -124,6 +125,8 @@ def check_schedules(recipe: _Stages | TeacherRecipe, source: object) -> None:
     """Again once the network has inherited from its teacher, which may give it more levels."""
     signature = recipe.network.signature
     multiple = signature.multiple
+    if isinstance(recipe, _Stages) and recipe.antialias and recipe.network.architecture != "mobile":
+        raise UsageError(f"{source}: [antialias] is for the mobile network's stem. Remove it.")
     for name, schedule in recipe:
         if not isinstance(schedule, Schedule):
             continue

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.utils import parametrize
 
+from edge.nets.layers import Conv
 from edge.nets.network import Network, to_signal
 from edge.training.examples import Examples
 
@@ -33,15 +34,20 @@ class _Whitened(nn.Module):
         return (weight.flatten(1) @ self.matrix.inverse()).view(weight.shape)
 
 
+def patch_moments(net: Network, stem: Conv, examples: Examples) -> Tensor:
+    """The second moments of what the stem reads."""
+    signals = to_signal(examples.batch(256, net.signature.padded(64), seed=0)[0])
+    patches = F.unfold(signals, stem.kernel_size, stride=8).transpose(1, 2).flatten(0, 1)
+    return patches.T @ patches / len(patches)
+
+
 @contextmanager
 def whitened(net: Network, examples: Examples, *, fresh: bool) -> Iterator[None]:
     """A `fresh` stem's random weights become the whitened ones. Others keep their function."""
     if not (stem := net.stem_to_whiten()):
         yield
         return
-    signals = to_signal(examples.batch(256, net.signature.padded(64), seed=0)[0])
-    patches = F.unfold(signals, stem.kernel_size, stride=8).transpose(1, 2).flatten(0, 1)
-    powers, axes = torch.linalg.eigh(patches.T @ patches / len(patches))
+    powers, axes = torch.linalg.eigh(patch_moments(net, stem, examples))
     whitening = _Whitened(axes * (powers.clamp(min=0) + _SOFTENING).rsqrt() @ axes.T)
     if fresh:
         stem.weight.data = whitening(stem.weight.data)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import skimage.data
 from PIL import Image
+from scipy.ndimage import gaussian_filter
 
 from edge.bundle.restorer import Restorer
 from edge.bundle.shipped import shipped_bundle
@@ -13,6 +14,7 @@ from edge.core.tiers import TIERS
 from edge.nets.checkpoints import load_shipped
 from edge.restore import restore
 from edge.tasks import TASKS, TRAINED_TASKS
+from tests.support import passes_of
 
 
 def flickering(clean, turned):
@@ -49,6 +51,16 @@ def test_each_defect_is_found_and_removed():
     restorer = Restorer("mid")
     for kind, picture, clean in TASKS["patterns"].synthesis().check_pairs(skimage.data.rocket(), 2):
         assert psnr(restorer(picture), clean) > psnr(picture, clean) + 2, kind
+
+
+@pytest.mark.parametrize("task", ["patterns", "denoise"])
+@pytest.mark.parametrize("tier", TIERS)
+def test_the_finest_colour_fringes_do_not_become_broad_ones(tier, task):
+    passes, (y, x) = passes_of(shipped_bundle(tier, task)), np.mgrid[:256, :256]
+    for phase in (np.pi * y + x / 5, np.pi * x + y / 7, np.pi * (x + y) + x / 6):
+        picture = np.rint(150 + 12 * np.cos(phase[..., None] + [0, 2.1, 4.2])).astype(np.uint8)
+        broad = gaussian_filter(passes.tiled(picture).astype(float), (2, 2, 0))[16:-16, 16:-16]
+        assert broad.std((0, 1)).max() < 1
 
 
 @pytest.mark.parametrize("tier", TIERS)

@@ -48,7 +48,7 @@ def test_a_large_tile_and_a_map_both_show_four_photos(task):
 
 def test_stages_on_an_older_synthesis_are_a_table_of_their_own():
     names = [[stage.name for stage in series] for series in comparable_series(MID.stages)]
-    assert names == [["teacher", "prune", "distil"], ["refine", "quantize"]]
+    assert names == [["teacher", "prune", "distil"], ["refine", "antialias", "quantize"]]
     tables = bundle_page(MID, [example(0, 5)], []).split('<table class="stages">')
     for table, stage in zip(tables[1:3], (MID.stages[0], MID.stages[-1]), strict=True):
         assert f"{stage.input_psnr['moire']:.2f}" in table.partition("</table>")[0]
