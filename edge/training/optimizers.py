@@ -44,20 +44,20 @@ class Muon(torch.optim.Optimizer):
         momentum = self.state[weights[0]].setdefault("momentum", torch.zeros_like(flat))
         flat.lerp_(momentum.lerp_(flat, 0.1), 0.9)
         for places in self.stacks:
-            flat.put_(places, self._orthogonal(flat.take(places)).float())
+            flat.put_(places, orthogonal(flat.take(places), self.dtype))
         rows = list(map(_as_rows, weights))
         updates = (flat[:-1] * self.gains * rate).split([len(each) for each in gradients])
         torch._foreach_mul_(rows, 1 - rate * group["weight_decay"])
         torch._foreach_sub_(rows, list(map(Tensor.view_as, updates, rows)))
 
-    def _orthogonal(self, x: Tensor) -> Tensor:
-        x = (x / (x.norm(dim=(1, 2), keepdim=True) + 1e-12)).to(self.dtype)
-        for _ in range(5):
-            gram = x @ x.mT
-            x = torch.baddbmm(
-                x, gram.baddbmm(gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445
-            )
-        return x
+
+def orthogonal(x: Tensor, dtype: torch.dtype) -> Tensor:
+    """A stack of matrices, none taller than wide, with each singular value brought near 1."""
+    x = (x / (x.norm(dim=(1, 2), keepdim=True) + 1e-12)).to(dtype)
+    for _ in range(5):
+        gram = x @ x.mT
+        x = torch.baddbmm(x, gram.baddbmm(gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
+    return x.float()
 
 
 def _as_rows(kernel: Tensor) -> Tensor:

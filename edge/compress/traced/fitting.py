@@ -1,8 +1,8 @@
 """Training a traced network to give the float model's pictures.
 
 A published network has large weights that cancel, so a plain gradient step undoes more than it
-mends. Adam therefore works in whitened coordinates, where a step of one length moves the picture
-equally far in whichever direction it goes.
+mends. The optimizer therefore works in whitened coordinates, where a step of one length moves the
+picture equally far in whichever direction it goes.
 """
 
 import math
@@ -25,7 +25,9 @@ from edge.nets.quantization import QParams, QParamsByPoint
 from edge.nets.traced.network import TracedNetwork
 from edge.nets.traced.program import TracedConv
 from edge.training.distributed import DistContext
+from edge.training.optimizers import orthogonal
 
+CPU = DistContext(torch.device("cpu"), 0, 1)
 PATCHES_PER_STEP = 4
 USES = 3  # of each patch, since the float network takes as long over it as a step does
 FRESH_STEPS, MOST_KEPT_PIXELS = 50, 2_000_000
@@ -33,6 +35,7 @@ WARM_UP_STEPS, CURVE_POINTS = 10, 60
 FLOOR = (1.0 * LEVEL) ** 2  # below it, a patch's error no longer counts for more
 STEPS_PER_BASIS, PATCHES_PER_BASIS, PLACES_PER_BASIS = 400, 32, 10_000
 DAMPING = 1e-3
+MUON_SIZE = 0.25  # of each value of a step, which is about that of Adam's
 STUMBLE, STUMBLE_STEPS = 1.6, 20  # a loss that is so many times its best, for so long
 MOST_WHITENED = 1200  # inputs of a layer. With more, whitening would take longer than the step
 
@@ -67,14 +70,18 @@ class _Whitened:
         self.power.lerp_(gradient.square_(), max(1 / seen, 0.01))
         self.conv.zero_grad(set_to_none=False)
 
-    def step(self, length: float, usual_power: float, *, is_far: bool) -> None:
-        """Adam's. Where whitening misses a steep direction, the gradient's power shows it.
-
-        Far from the best weights, its steady part only shows that there is a long way to go.
-        """
-        unsteady = self.power - self.momentum.square() if is_far else self.power
-        steepness = (unsteady / usual_power).clamp_(min=1)
+    def adam_step(self, length: float, usual_power: float) -> None:
+        """Where whitening misses a steep direction, the gradient's power shows it."""
+        steepness = (self.power / usual_power).clamp_(min=1)
         self.moved.addcdiv_(self.momentum, (self.power * steepness).sqrt_() + 1e-30, value=-length)
+        self._write()
+
+    def muon_step(self, length: float, dtype: torch.dtype) -> None:
+        """Far from the best weights, it gets there sooner than Adam's, which also stumbles."""
+        rows, columns = self.momentum.shape[1:]
+        turn = int(rows > columns)
+        direction = orthogonal(self.momentum.swapaxes(1, 1 + turn), dtype).swapaxes(1, 1 + turn)
+        self.moved.add_(direction, alpha=-length * MUON_SIZE * math.sqrt(max(rows, columns)))
         self._write()
 
     def undo(self) -> None:
@@ -135,8 +142,9 @@ def fit_to(
     lessons, losses = _lessons(teacher, pictures, steps), torch.zeros(steps)
     is_halved = _bears_bfloat16(net, qparams, with_pictures(teacher, pictures.patches(8, size, 4)))
     left, count = math.inf, sum(each.numel() for each in net.requires_grad_().parameters())
-    since = STEPS_PER_BASIS
-    for step in progress(range(steps), label):
+    since, recent, fast_dtype = STEPS_PER_BASIS, 0.0, CPU.fast_dtype
+    numbers = progress(range(steps), label, lambda: f" (error {recent:.2f} levels)")
+    for step in numbers:
         if since == STEPS_PER_BASIS:
             patches = pictures.patches(min(PATCHES_PER_BASIS, 4 * steps), size, 500 + step)
             layers, since = _whitened(net, with_pictures(net, patches)), 0
@@ -157,10 +165,13 @@ def fit_to(
             continue
         for layer in layers:
             layer.read_gradient(since)
+        length = rate * min(since / WARM_UP_STEPS, 1) * (1 - step / steps) * left / math.sqrt(count)
         usual = float(torch.cat([layer.power.flatten()[::17] for layer in layers]).median())
-        share = min(since / WARM_UP_STEPS, 1) * (1 - step / steps)
         for layer in layers:
-            layer.step(rate * share * left / math.sqrt(count), usual + 1e-30, is_far=not qparams)
+            if qparams:
+                layer.adam_step(length, usual + 1e-30)
+            else:
+                layer.muon_step(length, fast_dtype)
     net.requires_grad_(False).zero_grad()
     return tuple(
         round(float(each.mean()), 4) for each in losses.tensor_split(min(CURVE_POINTS, steps))
@@ -180,9 +191,7 @@ def _bears_bfloat16(net: TracedNetwork, qparams: QParamsByPoint, batches: Batche
         with rounding_at(net, qparams), torch.autocast("cpu", torch.bfloat16, is_halved):
             return sum(float(_errors(net(signal), shown(target))) for signal, target in batches)
 
-    return DistContext(torch.device("cpu"), 0, 1).fast_dtype == torch.bfloat16 and (
-        error(True) < 1.5 * error(False)
-    )
+    return CPU.fast_dtype == torch.bfloat16 and (error(True) < 1.5 * error(False))
 
 
 @torch.no_grad()

@@ -53,7 +53,7 @@ METHOD = 3  # raise it when the same settings would give other weights
 PATCH = 48
 # The default training is this many multiplies of the forward pass: a few minutes of one core.
 TRAINING_WORK, FEWEST_STEPS, MOST_STEPS = 4e12, 20, 1500
-RECOVERY_SHARE, RECOVERY_RATE = 15, 0.03  # of those steps, after pruning
+RECOVERY_SHARE, RECOVERY_RATE = 15, 0.04  # of those steps, after pruning
 TRIAL_SHARE = 0.03  # of the recovery
 
 
