@@ -6,7 +6,9 @@ from functools import cached_property
 from pathlib import Path
 from statistics import median
 
+import numpy as np
 import skimage.data
+from numpy.typing import NDArray
 
 from edge.bundle.manifest import Manifest
 from edge.bundle.passes import open_passes
@@ -20,6 +22,7 @@ from edge.verify.samples import PHOTOS, SCENE_SIDE, sample_pairs
 
 TYPICAL, WORST = "Typical", "Worst"
 LABELS = (WORST, TYPICAL, "Worst of the other scenes", TYPICAL)  # in the order of choosing
+SHARED_COLOURS = 0.7
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +52,16 @@ class Example:
         """Each defect is added to the same photo, and a model's labels of them differ."""
         return hash(self.target.tobytes())
 
+    @cached_property
+    def colours(self) -> NDArray[np.float64]:
+        """The share of its pixels in each of 512 bins."""
+        bins = (self.target[::4, ::4] // 32).reshape(-1, 3) @ [64, 8, 1]
+        return np.bincount(bins, minlength=512) / len(bins)
+
+    def resembles(self, other: "Example") -> bool:
+        """As two crops of one photo do."""
+        return bool(np.minimum(self.colours, other.colours).sum() > SHARED_COLOURS)
+
 
 def examples_for(
     bundle: Path, manifest: Manifest, pairs: list[Pair], outputs: list[Pixels]
@@ -70,7 +83,10 @@ def chosen(examples: list[Example]) -> list[Example]:
     for label in LABELS:
         if not left:
             break
-        example = min(left, key=lambda x: abs(x.merit - middle) if label == TYPICAL else x.merit)
+        unlike = [each for each in left if not any(map(each.resembles, picked))]
+        example = min(
+            unlike or left, key=lambda x: abs(x.merit - middle) if label == TYPICAL else x.merit
+        )
         picked.append(replace(example, label=label if len(examples) > 1 else "The check picture"))
         others = [each for each in left if each.scene != example.scene]
         # With one scene, its typical picture is still worth showing.

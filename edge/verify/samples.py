@@ -61,7 +61,8 @@ def _fit(picture: Pixels, height: int, width: int, seed: int, scale: int = 1) ->
     """With a `scale`, the same part of a picture that is so many times as large."""
     height, width = height * scale, width * scale
     short = np.maximum((height - picture.shape[0], width - picture.shape[1]), 0)
-    picture = np.pad(picture, ((0, short[0]), (0, short[1]), (0, 0)), "symmetric")
+    before = short // scale // 2 * scale  # a report shows the middle
+    picture = np.pad(picture, [*zip(before, short - before, strict=True), (0, 0)], "symmetric")
     room = np.subtract(picture.shape[:2], (height, width)) // scale
     top, left = (room * np.random.default_rng(seed).uniform(0.3, 0.7, 2)).astype(int) * scale
     return picture[top : top + height, left : left + width].copy()

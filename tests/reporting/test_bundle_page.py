@@ -37,6 +37,17 @@ def test_the_worst_and_the_typical_pictures_are_of_different_scenes():
     assert [x.label for x in chosen(examples[:2])] == ["Typical", "Worst"]
 
 
+def test_two_crops_of_one_photo_are_not_both_shown():
+    pairs = sample_pairs(256, 256, None, task=TASKS["zoom2"])  # it comes round to the first again
+    errors = [9, 9, 1, 1, 20, 20, 30, 30, 9, 9, 1, 1]
+    examples = [
+        Example(kind, target // 2, target ^ np.uint8(error), target)
+        for (kind, _, target), error in zip(pairs, errors, strict=True)
+    ]
+    photos = {each.scene: number // 2 % 4 for number, each in enumerate(examples)}
+    assert {photos[each.scene] for each in chosen(examples)} == {0, 1, 2, 3}
+
+
 @pytest.mark.parametrize("task", ["patterns", "flicker"])
 def test_a_large_tile_and_a_map_both_show_four_photos(task):
     bundle = shipped.shipped_bundle("low", task)
