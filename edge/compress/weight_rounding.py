@@ -14,7 +14,15 @@ from torch.nn import functional as F
 
 from edge.compress.importance import Batches
 from edge.nets.layers import Conv
-from edge.nets.quantization import WEIGHT_LIMIT, QParamsByPoint, int8_convolutions, weight_scales
+from edge.nets.quantization import (
+    PAIR_LIMIT,
+    WEIGHT_LIMIT,
+    QParamsByPoint,
+    in_kernel_order,
+    int8_convolutions,
+    pair_sizes,
+    weight_scales,
+)
 
 DAMPING = 1e-4  # of the mean input power
 MOST_PLACES = 16384  # of each batch, at which a layer's input is sampled
@@ -55,20 +63,36 @@ class _Moments:
         return self.sums + torch.eye(len(self.sums)) * (share * self.sums.diagonal().mean() + 1e-9)
 
 
-def rounded_by_moment(weight: Tensor, moment: Tensor) -> Tensor:
-    scales = weight_scales(weight).double()[:, None]
+def rounded_by_moment(weight: Tensor, moment: Tensor, *, by_pairs: bool = False) -> Tensor:
+    scales = weight_scales(weight, by_pairs=by_pairs).double()[:, None]
     order = moment.diagonal().argsort(descending=True)
     moment = moment[order][:, order]
     spread = torch.linalg.cholesky(
         torch.cholesky_inverse(torch.linalg.cholesky(moment)), upper=True
     )
     steps = weight.flatten(1)[:, order] / scales
-    # A channel's scale follows from its largest weight, which therefore must not move.
-    largest = steps.abs().argmax(1)
-    pinned = steps.gather(1, largest[:, None])[:, 0].round()
-    for at in range(steps.shape[1]):
-        whole = torch.where(
-            largest == at, pinned, steps[:, at].round().clamp(-WEIGHT_LIMIT, WEIGHT_LIMIT)
-        )
+    # In the kernel's order, with a zero at each end. NaN is a weight that is not yet settled.
+    settled = F.pad(_pinned(weight / scales[..., None, None], by_pairs=by_pairs), (1, 1))
+    numbers = torch.arange(len(order)).view_as(weight[:1])
+    for at, place in enumerate((in_kernel_order(numbers)[0].argsort()[order] + 1).tolist()):
+        most = torch.tensor(WEIGHT_LIMIT)
+        if by_pairs:
+            most = PAIR_LIMIT - settled[:, place - 1 : place + 2 : 2].nan_to_num().abs().amax(1)
+        pinned = settled[:, place]
+        whole = steps[:, at].round().clamp(-most, most).where(pinned.isnan(), pinned)
+        settled[:, place] = whole
         steps[:, at:] -= ((steps[:, at] - whole) / spread[at, at])[:, None] * spread[at, at:]
     return (steps * scales)[:, order.argsort()].reshape(weight.shape)
+
+
+def _pinned(steps: Tensor, *, by_pairs: bool) -> Tensor:
+    """A channel's scale follows from its largest weight or pair, which therefore must not move."""
+    rows = F.pad(in_kernel_order(steps), (0, 1))
+    sizes = pair_sizes(steps) if by_pairs else rows.abs()
+    whole, first = (each[:, None] for each in sizes.max(1))
+    own = rows.gather(1, first).round()
+    pinned = torch.full_like(rows, math.nan).scatter_(1, first, own)
+    if by_pairs:
+        rest = whole.round() - own.abs()
+        pinned.scatter_(1, first + 1, rest.copysign(rows.gather(1, first + 1)))
+    return pinned[:, :-1]

@@ -65,8 +65,14 @@ class Conv(nn.Conv2d):
         super().__init__(inputs, outputs, kernel, stride, padding, 1, groups, bias)
         self.is_gate, self.is_output = kind == "gate", kind in ("picture", "correction")
         self.input_scale: float | None = None  # once its input is rounded
+        self.weight_steps: Tensor | None = None  # and its weights
         self.rounded_weight: nn.Module = nn.Identity()
         self.point: nn.Module = QuantPoint(kind)
+
+    @property
+    def limits_pairs(self) -> bool:
+        """Which limit its int8 weights keep. Checkpoints keep the one for single weights."""
+        return False
 
     def forward(self, x: Tensor) -> Tensor:
         return self.point(self._conv_forward(x, self.rounded_weight(self.weight), self.bias))

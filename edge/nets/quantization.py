@@ -6,13 +6,15 @@ from typing import Literal, NamedTuple
 import torch
 from torch import Tensor, nn
 from torch.ao.quantization.fx import _decomposed  # noqa: F401  (registers the ops below)
+from torch.nn import functional as F
 
 from edge.nets.layers import LEVEL, Conv, QuantPoint
 from edge.nets.network import Network
 
 ops = torch.ops.quantized_decomposed
 # ONNX Runtime adds pairs of products in 16 bits on x86 without VNNI. 127 would saturate them.
-WEIGHT_LIMIT = 63
+# So either each weight is limited, or, which gives finer steps, each two that it may add.
+WEIGHT_LIMIT, PAIR_LIMIT = 63, 127
 
 # int8: stored as integers. rounded: floats that the graph quantizes. float: already rounded.
 WeightStorage = Literal["int8", "rounded", "float"]
@@ -45,8 +47,21 @@ class FakeQuantize(nn.Module):
         return ops.dequantize_per_tensor.default(integers, *arguments)
 
 
-def weight_scales(weight: Tensor) -> Tensor:
+def in_kernel_order(weight: Tensor) -> Tensor:
+    """Each output channel's weights as a runtime reads them: channels last."""
+    return weight.detach().permute(0, 2, 3, 1).flatten(1)
+
+
+def pair_sizes(weight: Tensor) -> Tensor:
+    """Of each weight and the next, in the kernel's order."""
+    sizes = in_kernel_order(weight).abs()
+    return sizes + F.pad(sizes[:, 1:], (0, 1))
+
+
+def weight_scales(weight: Tensor, *, by_pairs: bool = False) -> Tensor:
     """One per output channel. The floor keeps a dead channel's bias within int32."""
+    if by_pairs:
+        return (pair_sizes(weight).amax(1) / PAIR_LIMIT).clamp(min=1e-6)
     return (weight.detach().abs().amax((1, 2, 3)) / WEIGHT_LIMIT).clamp(min=1e-6)
 
 
@@ -55,9 +70,9 @@ class FakeQuantizeWeight(nn.Module):
     zeros: Tensor
     integers: Tensor | None
 
-    def __init__(self, weight: Tensor, *, stored: bool) -> None:
+    def __init__(self, weight: Tensor, *, stored: bool, by_pairs: bool = False) -> None:
         super().__init__()
-        self.register_buffer("scales", weight_scales(weight))
+        self.register_buffer("scales", weight_scales(weight, by_pairs=by_pairs))
         self.register_buffer("zeros", torch.zeros(len(weight), dtype=torch.int64))
         integers = ops.quantize_per_channel(weight.detach(), *self._arguments()) if stored else None
         self.register_buffer("integers", integers)
@@ -82,7 +97,10 @@ def int8_convolutions(net: nn.Module, qparams: QParamsByPoint) -> dict[str, Conv
 
 def quantize_weights(net: nn.Module, qparams: QParamsByPoint, storage: WeightStorage) -> None:
     for conv in int8_convolutions(net, qparams).values():
-        rounding = FakeQuantizeWeight(conv.weight, stored=storage == "int8")
+        rounding = FakeQuantizeWeight(
+            conv.weight, stored=storage == "int8", by_pairs=conv.limits_pairs
+        )
+        conv.weight_steps = rounding.scales
         conv.weight.data = rounding(conv.weight.detach())
         if storage != "float":
             conv.rounded_weight = rounding
@@ -104,8 +122,9 @@ def _round_biases(net: Network) -> None:
 
     def round_bias(conv: Conv, inputs: tuple[Tensor]) -> None:
         if conv.bias is not None:
+            assert conv.weight_steps is not None
             conv.input_scale = scales[inputs[0]]
-            step = conv.input_scale * weight_scales(conv.weight)
+            step = conv.input_scale * conv.weight_steps
             conv.bias.copy_((conv.bias / step).round() * step)
 
     with ExitStack() as hooks:

@@ -79,7 +79,7 @@ def examples_for(
 
 def chosen(examples: list[Example]) -> list[Example]:
     """The typical ones come first."""
-    middle, picked, left = median(each.merit for each in examples), [], examples
+    middle, picked, left = median(each.merit for each in examples), list[Example](), examples
     for label in LABELS:
         if not left:
             break

@@ -42,7 +42,7 @@ def round_weights(net: TracedNetwork, qparams: QParamsByPoint, batches: Batches)
 
 
 def _rounded(weight: Tensor, inputs: Tensor, slopes: Tensor) -> Tensor:
-    mean, scales = inputs[-1, :-1], weight_scales(weight)
+    mean, scales = inputs[-1, :-1], weight_scales(weight, by_pairs=True)
     covariance = inputs[:-1, :-1] - mean.outer(mean)
     # More damping where few places were seen for so many weights, since the rest may differ.
     share = DAMPING + 0.02 * len(mean) / PLACES
@@ -53,7 +53,7 @@ def _rounded(weight: Tensor, inputs: Tensor, slopes: Tensor) -> Tensor:
     result, waiting = weight.clone(), costs.argsort(descending=True)
     for rows in waiting.chunk(TURNS):
         waiting, exact = waiting[len(rows) :], result[rows]
-        result[rows] = rounded_by_moment(exact, covariance)
+        result[rows] = rounded_by_moment(exact, covariance, by_pairs=True)
         shares = torch.linalg.solve(slopes[waiting][:, waiting], slopes[waiting][:, rows])
         result[waiting] += torch.tensordot(shares, exact - result[rows], 1)
     return result

@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 from torch import Tensor, fx, nn
 
 from edge.nets.layers import Conv
-from edge.nets.quantization import weight_scales
 from edge.nets.sampling.lowerings import constant
 
 aten = torch.ops.aten
@@ -50,6 +49,10 @@ class TracedConv(Conv):
         """The bias, which it always has."""
         return self.get_parameter("bias")
 
+    @property
+    def limits_pairs(self) -> bool:
+        return self.groups == 1
+
     def per_input(self, values: Tensor) -> Tensor:
         """One value for each input channel, shaped to multiply the weights."""
         rows = values.reshape(self.groups, -1).repeat_interleave(len(self.weight) // self.groups, 0)
@@ -64,7 +67,8 @@ class TracedConv(Conv):
 
     def _of_integers(self, x: Tensor, scale: float) -> Tensor:
         """Exact, as a runtime's sums are. A value that rounds otherwise upsets later layers."""
-        scales = weight_scales(self.weight).view(-1, 1, 1)
+        assert self.weight_steps is not None
+        scales = self.weight_steps.view(-1, 1, 1)
         weight, bias = self.weight / scales[..., None], self.offsets / (scale * scales.flatten())
         sums = self._conv_forward((x / scale).round(), weight.round(), bias.round())
         return sums * (scale * scales)
