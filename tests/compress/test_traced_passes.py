@@ -83,6 +83,21 @@ def test_a_gate_that_is_nearly_shut_gets_a_range_of_its_own(photos):
     assert errors[0] < errors[1] / 3
 
 
+def test_what_a_prelu_passes_is_rounded_once(photos):
+    torch.manual_seed(0)
+    module = nn.Sequential(conv(3, 8), nn.PReLU(8), conv(8, 3))
+    module[1].weight.data.uniform_(0, 0.5)
+    for layer in module[::2]:
+        layer.weight.data.mul_(0.2)[:3, :3, 1, 1] += torch.eye(3)
+    net, _, batches = opened(module, photos)
+    rounded = reference_net(int8.roughly_quantized(net, batches).model).program
+    values = rounded.values(batches[0][0])
+    (prelu,) = rounded.graph.find_nodes(op="call_function", target=torch.ops.aten.prelu.default)
+    before, after = values[prelu.args[0]], values[next(iter(prelu.users))]
+    assert before[before > 0].equal(after[before > 0])
+    assert not before.equal(after)
+
+
 def test_rounding_errors_cancel_among_a_layers_outputs(photos, monkeypatch):
     torch.manual_seed(0)
     module = nn.Sequential(conv(3, 32), conv(32, 3, 1))

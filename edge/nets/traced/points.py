@@ -123,6 +123,7 @@ def place_points(program: Program, floats: Collection[str] = ()) -> list[Tied]:
                     held[entry] = Tied(
                         [program.point_at(entry)], [], is_picture=source not in learnt
                     )
+                    _tie_across_prelu(program, held, entry)
                 node.args = (entries[source],)
             held[source_of(node)].readers.append(node)
             held[node] = Tied([program.point_at(node)], [node])
@@ -170,6 +171,14 @@ def _sums_own_layers(program: Program, node: fx.Node) -> bool:
     """Nothing else reads the terms, so they can take the sum's scale. It is then exact."""
     terms = node.all_input_nodes
     return node.target in SUMS and all(program.conv_at(each) and only_user(each) for each in terms)
+
+
+def _tie_across_prelu(program: Program, held: dict[fx.Node, Tied], entry: fx.Node) -> None:
+    """It runs in float. With the same steps on both sides, what it passes is rounded once."""
+    if (prelu := source_of(entry)).target is aten.prelu.default:
+        layer = source_of(prelu)
+        if layer in held and program.conv_at(layer):
+            _tie(held, Tied([], []), [held[layer], held[entry]])
 
 
 def _tie(held: dict[fx.Node, Tied], joined: Tied, parts: list[Tied]) -> None:
