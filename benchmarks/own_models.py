@@ -130,7 +130,7 @@ def _given(model: ForeignModel, levels: Tensor) -> Tensor:
 
 
 def _ends(runtime: str, path: Path) -> tuple[Step, Step]:
-    """To and from a stock file's tensors. LiteRT's are in int8, and converting is not timed."""
+    """To and from a stock file's tensors. LiteRT's may be in int8, and converting is not timed."""
     if runtime != "tflite":
         return lambda picture: [picture.numpy()], lambda results: results[0]
     from ai_edge_litert.interpreter import Interpreter
@@ -140,6 +140,8 @@ def _ends(runtime: str, path: Path) -> tuple[Step, Step]:
 
     def enter(picture: Tensor) -> list[Any]:
         scale, zero = given["quantization"]
+        if not scale:
+            return [picture.numpy()]
         return [np.rint(picture.numpy() / scale + zero).clip(-128, 127).astype(np.int8)]
 
     scale, zero = returned["quantization"]

@@ -83,10 +83,10 @@ def test_a_gate_that_is_nearly_shut_gets_a_range_of_its_own(photos):
     assert errors[0] < errors[1] / 3
 
 
-def test_what_a_prelu_passes_is_rounded_once(photos):
+def test_what_a_prelu_passes_is_rounded_once_and_nothing_lands_between_steps(photos):
     torch.manual_seed(0)
     module = nn.Sequential(conv(3, 8), nn.PReLU(8), conv(8, 3))
-    module[1].weight.data.uniform_(0, 0.5)
+    module[1].weight.data[::2] = 0.5
     for layer in module[::2]:
         layer.weight.data.mul_(0.2)[:3, :3, 1, 1] += torch.eye(3)
     net, _, batches = opened(module, photos)
@@ -95,7 +95,9 @@ def test_what_a_prelu_passes_is_rounded_once(photos):
     (prelu,) = rounded.graph.find_nodes(op="call_function", target=torch.ops.aten.prelu.default)
     before, after = values[prelu.args[0]], values[next(iter(prelu.users))]
     assert before[before > 0].equal(after[before > 0])
-    assert not before.equal(after)
+    step = rounded.layers[next(iter(prelu.users)).target].qparams.scale
+    assert (before < 0).any()
+    assert ((values[prelu].double() / step) % 1 - 0.5).abs().min() > 2e-6
 
 
 def test_rounding_errors_cancel_among_a_layers_outputs(photos, monkeypatch):

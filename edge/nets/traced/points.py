@@ -36,6 +36,7 @@ ARITHMETIC = {
     aten.tanh.default,
 }
 NEGLIGIBLE = np.array(1e-7)  # but not so small that a converter drops it
+NEARLY_ONE = 1 - 1e-5
 WHOLE_LEVELS = QParams(LEVEL, 0)
 # LiteRT's int8 kernels have these built in.
 FIXED: dict[object, QParams] = {
@@ -175,10 +176,13 @@ def _sums_own_layers(program: Program, node: fx.Node) -> bool:
 
 def _tie_across_prelu(program: Program, held: dict[fx.Node, Tied], entry: fx.Node) -> None:
     """It runs in float. With the same steps on both sides, what it passes is rounded once."""
-    if (prelu := source_of(entry)).target is aten.prelu.default:
+    prelu: Any = source_of(entry)
+    if prelu.target is aten.prelu.default:
         layer = source_of(prelu)
         if layer in held and program.conv_at(layer):
             _tie(held, Tied([], []), [held[layer], held[entry]])
+            # A slope of few bits would land between two steps, which each runtime rounds its way.
+            prelu.update_arg(1, prelu.args[1] * NEARLY_ONE)
 
 
 def _tie(held: dict[fx.Node, Tied], joined: Tied, parts: list[Tied]) -> None:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from torch import Tensor, fx, nn
 
 from edge.nets.layers import Conv
+from edge.nets.quantization import FakeQuantize
 from edge.nets.sampling.lowerings import constant
 
 aten = torch.ops.aten
@@ -66,12 +67,14 @@ class TracedConv(Conv):
         return self.point(result.relu() if self.rectifies else result)
 
     def _of_integers(self, x: Tensor, scale: float) -> Tensor:
-        """Exact, as a runtime's sums are. A value that rounds otherwise upsets later layers."""
+        """With a runtime's own arithmetic. A value that rounds otherwise upsets later layers."""
         assert self.weight_steps is not None
+        assert isinstance(self.point, FakeQuantize)
         scales = self.weight_steps.view(-1, 1, 1)
         weight, bias = self.weight / scales[..., None], self.offsets / (scale * scales.flatten())
         sums = self._conv_forward((x / scale).round(), weight.round(), bias.round())
-        return sums * (scale * scales)
+        step = torch.tensor(self.point.qparams.scale)
+        return (sums * (scales * scale / step)).round() * step
 
 
 def affine(x: Tensor, gain: Factors, offset: Factors) -> Tensor:
