@@ -231,3 +231,18 @@ def test_a_trial_decides_whether_the_gates_stay(best, photos):
     cut(again := net.program.copy(), pruned.cuts)
     again.layers.load_state_dict(pruned.net.program.layers.state_dict())
     assert (len(again.convs), pruned.share < 1 / 1.8) == (best, True)
+
+
+def test_a_training_that_does_harm_is_tried_at_the_next_rate_and_else_left_out(photos, monkeypatch):
+    net, pictures, batches = opened(Uneven(nn.ReLU()), photos)
+    rates, fit_to = [], int8.fit_to
+
+    def harmful(teacher, trained, qparams, pictures, steps, rate, label):
+        rates.append(rate)
+        return fit_to(teacher, trained, qparams, pictures, steps, 1000 * rate, label)
+
+    monkeypatch.setattr(int8, "fit_to", harmful)
+    made = int8.quantize_traced(net, net, pictures, 5)
+    assert (tuple(rates), made.curve) == (int8.RATES, ())
+    rough = int8.roughly_quantized(net, batches).model
+    assert _error(reference_net(made.model), batches) < _error(reference_net(rough), batches) / 10

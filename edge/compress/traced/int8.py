@@ -33,7 +33,7 @@ from edge.nets.traced.program import Program, multiplies, source_of
 
 CALIBRATION_PIXELS, TRIAL_PIXELS = 48 * 64**2, 24 * 64**2
 EQUALISING_STEPS = 150
-RATE = 0.015
+RATES = 0.015, 0.004  # the first is too high for a deep network without skips
 # Estimated losses before training. Below the first none is done, and below the second nothing is
 # slowed down. Below the third, only a tensor with most of the noise is kept in float.
 NEGLIGIBLE_DB, TOLERANCE_DB, LARGE_DB = 0.03, 0.1, 0.5
@@ -96,13 +96,14 @@ def quantize_traced(
     qparams, curve = calibration.qparams, tuple[float, ...]()
     trial = own_batches(teacher, pictures, TRIAL_PIXELS, steps, 2)
     before = error_of(net, qparams, trial)
-    if must_train or estimated_loss(before) > NEGLIGIBLE_DB:
+    for rate in RATES if must_train or estimated_loss(before) > NEGLIGIBLE_DB else ():
         trained = net.with_program(net.program.copy())
-        losses = fit_to(teacher, trained, qparams, pictures, steps, RATE, "Training for int8")
+        losses = fit_to(teacher, trained, qparams, pictures, steps, rate, "Training for int8")
         after = error_of(trained, qparams, trial)
         say(f"Against the float network: {_db(before)} dB before training, and {_db(after)} after.")
-        if after < before:  # a short training can do harm
+        if after < before:
             net, curve = trained, losses
+            break
     say("Rounding the weights")
     round_weights(net, qparams, with_pictures(net, [signal for signal, _ in batches]))
     return Quantized(Model.of(net, qparams), precisions, curve, sensitivities)

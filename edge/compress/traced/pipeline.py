@@ -49,7 +49,7 @@ from edge.nets.traced.program import LAYERS, multiplies
 from edge.nets.traced.unsharing import long_skips, unshared
 
 Weights = dict[str, Tensor]
-METHOD = 4  # raise it when the same settings would give other weights
+METHOD = 5  # raise it when the same settings would give other weights
 PATCH = 48
 # The default training is this many multiplies of the forward pass: a few minutes of one core.
 TRAINING_WORK, FEWEST_STEPS, MOST_STEPS = 4e12, 20, 1500
