@@ -1,7 +1,6 @@
-# The pinned converters have wheels for Python 3.11 to 3.13. macOS's own python3 is 3.9.
-IS_SUPPORTED := -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14))' 2>/dev/null
-PYTHON ?= $(shell for each in python3 python3.11 python3.12 python3.13; do \
-	$$each $(IS_SUPPORTED) && echo $$each && break; done)
+VERSION := $(shell cat .python-version)
+IS_SUPPORTED := -c 'import sys; sys.exit("%d.%d" % sys.version_info[:2] != "$(VERSION)")' 2>/dev/null
+PYTHON ?= $(shell for each in python3 python$(VERSION); do $$each $(IS_SUPPORTED) && echo $$each && break; done)
 BIN := .venv/bin
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 
@@ -30,22 +29,17 @@ benchmark: .venv/ready
 
 # Without --clear, an environment that another Python left behind would keep that Python.
 .venv/ready: pyproject.toml
-	@"$(PYTHON)" $(IS_SUPPORTED) || { echo "This needs Python 3.11, 3.12 or 3.13. Install one" \
-		"(on a Mac: brew install python@3.12), or give make PYTHON=/path/to/python." >&2; exit 2; }
+	@"$(PYTHON)" $(IS_SUPPORTED) || { echo "This needs Python $(VERSION). Install it" \
+		"(on a Mac: brew install python@$(VERSION)), or give make PYTHON=/path/to/python." >&2; exit 2; }
 	test -x $(BIN)/pip && $(BIN)/python $(IS_SUPPORTED) || "$(PYTHON)" -m venv --clear .venv
 	$(BIN)/pip install --quiet --editable ".[dev]"
 	touch $@
 
-# tflite-runtime 2.14 needs numpy 1, so its test has an environment of its own.
+# tflite-runtime 2.14 needs Python 3.11 and numpy 1, so its test has an environment of its own.
 .venv-tflite-runtime/ready:
-	$(PYTHON) -m venv .venv-tflite-runtime
+	micromamba create --yes --quiet --prefix $(CURDIR)/.venv-tflite-runtime --channel conda-forge \
+		python=3.11 pip
 	.venv-tflite-runtime/bin/pip install --quiet tflite-runtime==2.14.0 "numpy<2"
-	touch $@
-
-# Apart, because PyPI's torchvision fails to load beside a CPU build of PyTorch, in whatever imports it.
-.venv-spandrel/ready: | .venv/ready
-	$(BIN)/pip install --quiet --no-deps --upgrade --target .venv-spandrel \
-		spandrel==0.4.2 torchvision==0.28.0 einops==0.8.2
 	touch $@
 
 # A software GPU for LiteRT's accelerator, on x86-64 Linux.
@@ -65,10 +59,10 @@ ARM_APT := -o APT::Architecture=arm64 -o APT::Architectures::=arm64 -o Dir::Stat
 .venv-arm/ready: | .venv/ready
 	mkdir -p $(ARM)/lists/partial $(ARM)/cache $(ARM)/root/proc
 	apt-get $(ARM_APT) -qq update
-	cd $(ARM)/cache && apt-get $(ARM_APT) -qq download python3.11-minimal libpython3.11-minimal \
-		libpython3.11-stdlib libc6 libstdc++6 libgcc-s1 zlib1g libexpat1 libffi8 libssl3 libbz2-1.0 \
-		liblzma5 libuuid1 libgomp1
+	cd $(ARM)/cache && apt-get $(ARM_APT) -qq download libc6 libstdc++6 libgcc-s1 libgomp1
 	for package in $(ARM)/cache/*.deb; do dpkg -x $$package $(ARM)/root; done
+	micromamba create --yes --quiet --no-pyc --prefix $(ARM)/python --channel conda-forge \
+		--platform linux-aarch64 python=$(VERSION)
 	$(BIN)/pip install --quiet --no-deps --no-compile --upgrade --target $(ARM)/packages --only-binary :all: \
 		--platform manylinux_2_28_aarch64 --platform manylinux_2_27_aarch64 \
 		$$($(BIN)/pip freeze | grep -E '^(numpy|ai.edge.litert|onnxruntime|executorch)==')

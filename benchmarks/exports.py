@@ -1,6 +1,6 @@
 """Exporting the files that the speed benchmark times."""
 
-from dataclasses import replace
+from copy import replace
 from pathlib import Path
 
 import torch
@@ -70,7 +70,7 @@ def _tier(contender: Contender, path: Path) -> None:
     if contender.variant == "float":
         return _float(contender, model, replace(config, activations="float"), exporter, path)
     if contender.variant == "no sampling":
-        shape = model.shape.model_copy(update={"sampling": "none"})
+        (shape,) = model.shape.lighter_variants()
         net = shape.build()
         net.load_state_dict(model.weights, strict=False)
         model = Model.of(net, {name: model.qparams[name] for name in points(net)})

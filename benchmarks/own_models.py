@@ -78,7 +78,10 @@ def command(
             print(f"| PyTorch | float | {best:.2f} | | | |")
         for (route, restore), taken in zip(routes.items(), ms, strict=True):
             outputs = [restore_tiled(tiling, restore, pair.input) for pair in pairs]
-            score, near = _score(outputs, pairs, foreign), fmean(map(psnr, outputs, floats))
+            score, near = (
+                _score(outputs, pairs, foreign),
+                fmean(map(psnr, outputs, floats, strict=True)),
+            )
             figures = f"{score:.2f} | {best - score:.2f} | {near:.1f} | {taken:.1f}"
             print(f"| {name} | {route} | {figures} |", flush=True)
         checks = "; ".join(f"{each.name} {each.value:.3f}" for each in ours.manifests[name].checks)

@@ -7,7 +7,6 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from statistics import median
-from typing import TypeVar
 
 import numpy as np
 import skimage.data
@@ -19,7 +18,6 @@ from edge.targets import TARGETS
 from edge.targets.bare import reader
 
 ROUNDS, SECONDS_PER_TURN = 9, 0.12
-Name = TypeVar("Name")
 
 
 def _loaded(contender: Contender, folder: Path, threads: int) -> Callable[[], object]:
@@ -37,7 +35,7 @@ def milliseconds(contenders: list[Contender], folder: Path, threads: int) -> dic
     return in_turns({contender: _loaded(contender, folder, threads) for contender in contenders})
 
 
-def in_turns(runs: Mapping[Name, Callable[[], object]]) -> dict[Name, float]:
+def in_turns[Name](runs: Mapping[Name, Callable[[], object]]) -> dict[Name, float]:
     """Median milliseconds. They take turns, so that a busy moment on the host slows all of them."""
     times: dict[Name, list[float]] = {name: [] for name in runs}
     for run in runs.values():

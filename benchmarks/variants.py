@@ -1,9 +1,11 @@
 """The mid network trained briefly, with one part of the method changed at a time."""
 
+from copy import replace
 from typing import Any
 
 from edge.compress.pipeline import Pipeline, Stage
 from edge.compress.recipe import Distillation, TeacherRecipe, read_recipe, shipped_recipe
+from edge.training.schedule import Schedule
 
 STEPS, PATCHES = 5000, (128,)
 FIVE_LOSSES = {
@@ -30,17 +32,17 @@ CHANGES: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
 
 def variants(pipeline: Pipeline) -> dict[str, Stage]:
     mid = read_recipe(shipped_recipe("mid"))
-    schedule = mid.distil.model_dump(exclude={"teacher_share"}) | {
+    schedule = mid.distil.as_values(*Schedule.__struct_fields__) | {
         "steps": STEPS,
         "patches": PATCHES,
     }
     stages = {
         name: pipeline.teacher(
-            TeacherRecipe.model_validate(
-                {"network": dict(mid.network) | network, "train": schedule | train}
+            TeacherRecipe.parse(
+                {"network": mid.network.as_values() | network, "train": schedule | train}
             )
         )
         for name, (network, train) in CHANGES.items()
     }
-    distilled = mid.model_copy(update={"distil": Distillation.model_validate(schedule)})
+    distilled = replace(mid, distil=Distillation.parse(schedule))
     return stages | {"pruned and distilled": pipeline.stages(distilled)["distil"]}

@@ -35,7 +35,7 @@ def build(
     size: str | None = None,
     accelerator: str | None = None,
     profile: str | None = None,
-    teacher: "AnyPath | nn.Module | None" = None,
+    teacher: "AnyPath | nn.Module | None" = None,  # noqa: UP037  for inspect.signature
     weights: AnyPath | None = None,
     range: str | None = None,
     bgr: bool = False,
@@ -164,14 +164,14 @@ class Exported:
 
     bundles: dict[str, Path]  # by target
     files: dict[str, Path]  # the model in each
-    manifests: dict[str, "Manifest"]
+    manifests: dict[str, Manifest]
 
     def __fspath__(self) -> str:
         return os.fspath(next(iter(self.bundles.values())))
 
 
 def export(
-    model: "nn.Module | AnyPath",
+    model: "nn.Module | AnyPath",  # noqa: UP037  for inspect.signature
     target: str = "coreml",
     *,
     data: AnyPath | None = None,
@@ -210,7 +210,7 @@ def export(
     )
 
 
-def _make(request: "BuildRequest", stopwatch: "Stopwatch | None") -> list[Path]:
+def _make(request: BuildRequest, stopwatch: Stopwatch | None) -> list[Path]:
     request.check_destinations()
 
     from edge.packaging.jobs import export_jobs
@@ -237,7 +237,7 @@ def _make(request: "BuildRequest", stopwatch: "Stopwatch | None") -> list[Path]:
     return bundles
 
 
-def _quality(manifest: "Manifest") -> str:
+def _quality(manifest: Manifest) -> str:
     from edge.core.quality import LABELLED
 
     if (first := manifest.scores[0]).kind == LABELLED:

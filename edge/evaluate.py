@@ -33,7 +33,7 @@ def evaluate(
     name: str | None = None,
     range: str | None = None,
     bgr: bool = False,
-) -> "Evaluation":
+) -> "Evaluation":  # noqa: UP037  for inspect.signature
     """Score a bundle, or a bare .tflite, .onnx or .pte file. The options are the command's.
 
     Pairs are scored as they are. Clean photos are scored with each of the task's defects, and none.
@@ -59,7 +59,7 @@ def evaluate(
     if out:
         check_writable(Path(out))
 
-    def pairs_of(pictures: "list[Pixels]", seed: int) -> Iterator[Pair]:
+    def pairs_of(pictures: list[Pixels], seed: int) -> Iterator[Pair]:
         if defects:
             yield from defects.synthesis().photo_pairs(pictures[0], seed)
         elif is_synthetic:
@@ -88,14 +88,14 @@ def evaluate(
     if out:
         stem = f"{evaluation.measured:%Y%m%d-%H%M%S}-{os.urandom(3).hex()}"
         with writing_new(Path(out, stem + SUFFIX)) as new:
-            new.partial.write_text(evaluation.as_json() + "\n", encoding="utf-8")
+            new.partial.write_text(evaluation.as_text() + "\n", encoding="utf-8")
         say(f"Saved as {new.path}")
     return evaluation
 
 
 def _opened(
     path: Path, task: str | None, name: str | None, range: str | None, bgr: bool
-) -> "tuple[Model, Restore, str]":
+) -> tuple[Model, Restore, str]:
     from edge.bundle.restorer import Restorer
     from edge.devices.bare import is_bare, open_bare, stated_for
     from edge.devices.record import Model
@@ -114,7 +114,7 @@ def _opened(
     )
 
 
-def _scores(pair: "Pair", after: "Pixels", scale: int) -> dict[str, float]:
+def _scores(pair: Pair, after: Pixels, scale: int) -> dict[str, float]:
     from edge.core.quality import psnr, ssim
     from edge.core.signature import Signature
 
@@ -153,7 +153,7 @@ def command(
     evaluation = evaluate(
         bundle, data, worst=worst, out=out, task=task, name=name, range=range, bgr=bgr
     )
-    print(evaluation.as_json() if as_json else _table(evaluation, each))
+    print(evaluation.as_text() if as_json else _table(evaluation, each))
     for kind, q in evaluation.results.items():
         if min_psnr is not None and not q.psnr >= min_psnr:
             raise CheckFailed(f"{kind} scores {q.psnr:.2f} dB, below --min-psnr {min_psnr:g}.")
@@ -161,8 +161,8 @@ def command(
             raise CheckFailed(f"{kind} gains {q.gain:.2f} dB, below --min-gain {min_gain:g}.")
 
 
-def _table(evaluation: "Evaluation", each: bool) -> str:
-    def figures(kind: str, q: "Scores") -> str:
+def _table(evaluation: Evaluation, each: bool) -> str:
+    def figures(kind: str, q: Scores) -> str:
         if kind == "clean":
             return f"RGB {q.psnr:.2f}   luma {q.luma_psnr:.2f}   SSIM {q.ssim:.4f}"
         return (

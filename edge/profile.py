@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
+from copy import replace
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -36,7 +37,7 @@ DEFAULT_OUT = Path("build/measurements")
 
 @dataclass
 class Outcome:
-    records: dict[Path, "Record"] = field(default_factory=dict)  # by where each is saved
+    records: dict[Path, Record] = field(default_factory=dict)  # by where each is saved
     problems: list[str] = field(default_factory=list)  # one for each bundle that was not finished
 
 
@@ -103,14 +104,14 @@ def profile(
         models[path] = model.called(name, task or _shared_task(model, manifests.values()))
     for path, model in models.items() if profile else ():
         wanted.check_fits(model, f"{path} was not built for the profile. Use --profile {profile}")
-    limits = wanted.model_dump(include=set(Budget.model_fields))
-    budgeted = {"budget": Budget(**limits) if any(limits.values()) else None}
+    limits = wanted.as_values(*Budget.__struct_fields__)
+    budget = Budget(**limits) if any(limits.values()) else None
     outcome = Outcome()
     if xcode_report:
         if len(paths) != 1 or files or not is_for_ios:
             raise UsageError("--xcode-report is for one bundle, on --device ios.")
         record = imported(Path(xcode_report), manifests[paths[0]])
-        record = record.model_copy(update=budgeted | {"model": models[paths[0]]})
+        record = replace(record, budget=budget, model=models[paths[0]])
         return Outcome({record.write(record.new_path(out)): record})
 
     def job_for(path: Path, folder: Path) -> Job:
@@ -138,7 +139,7 @@ def profile(
             try:
                 for record in measurements(where, job, models[path], manifest, seconds, sustained):
                     saved = saved or record.new_path(out)
-                    outcome.records[saved] = record.model_copy(update=budgeted)
+                    outcome.records[saved] = replace(record, budget=budget)
                     outcome.records[saved].write(saved)
             except UsageError as problem:
                 outcome.problems.append(f"{path}: {problem}")
@@ -147,7 +148,7 @@ def profile(
     return outcome
 
 
-def _shared_task(bare: "Model", manifests: "Iterable[Manifest]") -> str | None:
+def _shared_task(bare: Model, manifests: Iterable[Manifest]) -> str | None:
     """A file that is profiled beside the bundles of one task is there to be compared with them."""
     alike = (each for each in manifests if each.tiling.scale == (bare.scale or 1))
     tasks = {each.task or each.implied_task for each in alike}
@@ -159,7 +160,7 @@ def _shared_task(bare: "Model", manifests: "Iterable[Manifest]") -> str | None:
     return None
 
 
-def _summary(record: "Record") -> str:
+def _summary(record: Record) -> str:
     timing, detail = record.timing, record.detail
     figures = {
         "median {:.2f} ms": timing.median_ms,
@@ -242,7 +243,7 @@ def command(
     )
     records = outcome.records.values()
     if as_json:
-        print(json.dumps([json.loads(record.as_json()) for record in records], indent=2))
+        print(json.dumps([json.loads(record.as_text()) for record in records], indent=2))
     else:
         for path, record in outcome.records.items():
             print(f"{_summary(record)}\n  Saved as {path}")

@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+from copy import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -60,7 +61,7 @@ def _store_bundle(task: Task, tier: str) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         for path in manifest.model_files(built):
             shutil.copyfile(path, folder / path.name)
-    manifest.model_copy(update={"files": {}}).write(folder)
+    replace(manifest, files={}).write(folder)
 
 
 if __name__ == "__main__":

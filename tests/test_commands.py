@@ -3,6 +3,7 @@ import re
 import shutil
 import subprocess
 import sys
+from copy import replace
 
 import pytest
 
@@ -36,7 +37,7 @@ def test_help_does_not_import_torch():
         ("build --recipe absent.toml", "absent.toml: No such file"),
         ("build --profile toaster", "android-entry"),
         ("build --task snow", "--task snow is unknown"),
-        ("train --data . --steps 99999999999", "less than or equal to 10000000"),
+        ("train --data . --steps 99999999999", "<= 10000000"),
         ("restore absent.jpg --out out", "absent.jpg does not exist"),
         ("evaluate . --data absent", "not a folder"),
     ],
@@ -87,7 +88,7 @@ def test_the_report_stands_alone_and_keeps_text_as_text(shipped_bundle):
     assert re.findall(r'(?:src|href)="(.{5})', page) == ["data:"] * 17
     assert all(f"<td>{stage}" in page for stage in ("teacher", "prune", "distil", "quantize"))
     assert all(title in page for title in ("Training loss", "Learned offsets", "Error spectrum"))
-    named = Manifest.read(bundle).model_copy(update={"tier": "<script>"})
+    named = replace(Manifest.read(bundle), tier="<script>")
     assert "<script>" not in bundle_page(named, [Example("rain", *[banded_photo(8, 8)] * 3)], [])
 
 

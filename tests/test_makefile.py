@@ -28,11 +28,11 @@ if not folder.exists():
 
 @pytest.fixture
 def project(tmp_path):
-    for name in ("Makefile", "pyproject.toml"):
+    for name in ("Makefile", "pyproject.toml", ".python-version"):
         shutil.copy(ROOT / name, tmp_path)
     (tmp_path / "bin").mkdir()
-    (tmp_path / "bin/touch").symlink_to(tool("touch"))
-    (tmp_path / "bin/echo").symlink_to(tool("echo"))
+    for name in ("touch", "echo", "cat"):
+        (tmp_path / "bin" / name).symlink_to(tool(name))
     return tmp_path
 
 
@@ -48,23 +48,23 @@ def make(project):
     return subprocess.run(call, cwd=project, env=variables, capture_output=True, text=True)
 
 
-@pytest.mark.parametrize("minor", [9, 14])
+@pytest.mark.parametrize("minor", [9, 13, 15])
 def test_an_unsupported_python_is_named_and_then_passed_over(project, minor):
     unsupported = install(project, "python3", minor)
     refused = make(project)
     assert refused.returncode == 2
-    assert "needs Python 3.11, 3.12 or 3.13" in refused.stderr
+    assert "needs Python 3.14" in refused.stderr
     assert not (project / ".venv").exists()
     subprocess.run([unsupported, "-m", "venv", ".venv"], cwd=project, check=True)
-    install(project, "python3.12", 12)
+    install(project, "python3.14", 14)
     assert make(project).returncode == 0
-    assert "(3, 12, 0)" in (project / ".venv/bin/python").read_text()
+    assert "(3, 14, 0)" in (project / ".venv/bin/python").read_text()
     wanted = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["requires-python"]
-    assert f"3.{minor}" not in SpecifierSet(wanted)
+    assert list(SpecifierSet(wanted).filter([f"3.{minor}", "3.14"])) == ["3.14"]
 
 
 def test_a_sound_environment_keeps_its_packages(project):
-    subprocess.run([install(project, "python3", 11), "-m", "venv", ".venv"], cwd=project)
+    subprocess.run([install(project, "python3", 14), "-m", "venv", ".venv"], cwd=project)
     (project / ".venv/torch").touch()
     assert make(project).returncode == 0
     assert (project / ".venv/torch").exists()

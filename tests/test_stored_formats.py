@@ -35,4 +35,4 @@ def test_everything_opens_and_still_gives_the_same_picture(stored):
 )
 def test_a_stored_record_or_evaluation_opens_whole(path):
     kind = Record if path.name.endswith(".record.json") else Evaluation
-    assert json.loads(kind.read(path).as_json()) == json.loads(path.read_text())
+    assert json.loads(kind.read(path).as_text()) == json.loads(path.read_text())

@@ -2,11 +2,12 @@
 
 import hashlib
 import json
+from copy import replace
 from pathlib import Path
 from statistics import fmean
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from msgspec import Meta
 
 from edge.bundle.tiling import Tiling
 from edge.core.errors import UsageError
@@ -30,11 +31,11 @@ class Picture(Settings):
     type: Literal["uint8", "float32", "image"]  # 0..255, 0..1, or a Core ML image
     layout: Literal["NHWC"] | None
     colours: Literal["RGB"] = "RGB"
-    width: int = Field(ge=1)
-    height: int = Field(ge=1)
+    width: Annotated[int, Meta(ge=1)]
+    height: Annotated[int, Meta(ge=1)]
 
     @classmethod
-    def of(cls, kind: Literal["uint8", "float32", "image"], width: int, height: int) -> "Picture":
+    def of(cls, kind: Literal["uint8", "float32", "image"], width: int, height: int) -> Picture:
         layout: Literal["NHWC"] | None = None if kind == "image" else "NHWC"
         return cls(name="picture", type=kind, layout=layout, width=width, height=height)
 
@@ -44,7 +45,7 @@ class ModelFile(Settings):
     sha256: str
 
     @classmethod
-    def of(cls, path: Path) -> "ModelFile":
+    def of(cls, path: Path) -> ModelFile:
         parts = sorted(filter(Path.is_file, path.rglob("[!.]*"))) if path.is_dir() else [path]
         content = b"".join(part.read_bytes() for part in parts)
         return cls(bytes=len(content), sha256=hashlib.sha256(content).hexdigest())
@@ -142,8 +143,8 @@ class Manifest(ModelEntry):
     tier: str
     target: str
     accelerator: str
-    overlap: int = Field(ge=0)  # between tiles, each of which is the size of the input
-    alignment: int = Field(ge=1)  # tiles start at multiples of it
+    overlap: Annotated[int, Meta(ge=0)]  # between tiles, each of which is the size of the input
+    alignment: Annotated[int, Meta(ge=1)]  # tiles start at multiples of it
     passes: tuple[ModelEntry, ...] = ()  # further files, each named after its role
     rules: Rules | None = None
     recipe: dict[str, Any]
@@ -200,13 +201,13 @@ class Manifest(ModelEntry):
 
     def write(self, bundle: Path) -> None:
         def content(checksum: str) -> bytes:
-            return self.model_copy(update={"checksum": checksum}).model_dump_json(indent=2).encode()
+            return replace(self, checksum=checksum).as_json(indent=2).encode()
 
         checksum = hashlib.sha256(content("") + b"\n").hexdigest()
         (bundle / FILE_NAME).write_bytes(content(checksum) + b"\n")
 
     @classmethod
-    def read(cls, bundle: AnyPath) -> "Manifest":
+    def read(cls, bundle: AnyPath) -> Manifest:
         if not is_bundle(bundle := Path(bundle)):
             raise UsageError(
                 f"{bundle} is not a bundle: it has no whole {FILE_NAME} from edge.build. "
@@ -223,7 +224,7 @@ def is_bundle(folder: Path) -> bool:
     """Web apps, extensions and other tools have a manifest.json too."""
     try:
         return json.loads((folder / FILE_NAME).read_bytes()).keys() >= {"format", "weight_hash"}
-    except (FileNotFoundError, NotADirectoryError, IsADirectoryError, ValueError, AttributeError):
+    except FileNotFoundError, NotADirectoryError, IsADirectoryError, ValueError, AttributeError:
         return False
 
 

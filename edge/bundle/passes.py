@@ -40,7 +40,7 @@ class Gain(NamedTuple):
     turned: bool
 
     @classmethod
-    def of(cls, values: Correction, view: Thumbnail, *, turned: bool) -> "Gain":
+    def of(cls, values: Correction, view: Thumbnail, *, turned: bool) -> Gain:
         """From values that are the way up that the thumbnail is."""
         factors = view.factors[0], view.factors[1] * OVERVIEW.cell[1]
         if turned:

@@ -98,7 +98,7 @@ class _Seam(NamedTuple):
     ramp: NDArray[np.float32]
 
     @classmethod
-    def of(cls, origin: int, shared: int, tiling: Tiling, channels: int) -> "_Seam":
+    def of(cls, origin: int, shared: int, tiling: Tiling, channels: int) -> _Seam:
         """Where they share more than the overlap, the cosine ramp is in the middle of that."""
         shared, overlap = shared * tiling.scale, tiling.overlap * tiling.scale
         start, length = max(shared - overlap, 0) // 2, min(shared, overlap)

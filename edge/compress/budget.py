@@ -1,6 +1,9 @@
 """`--max-latency`: time candidates on a device, try those that fit, and train the best."""
 
+from copy import replace
 from typing import Protocol
+
+from msgspec import structs
 
 from edge.bundle.manifest import Candidate, Search
 from edge.compress.pipeline import Pipeline
@@ -30,13 +33,13 @@ def within_budget(
     pipeline: Pipeline, recipe: Recipe, budget_ms: float, stopwatch: Stopwatch
 ) -> tuple[Recipe, Search]:
     def with_network(shape: Shape) -> Recipe:
-        return recipe.model_copy(update={"network": shape})
+        return structs.replace(recipe, network=shape)
 
     def trial(shape: Shape) -> Candidate:
         steps = max(round(recipe.distil.steps * TRIAL_SHARE), FEWEST_TRIAL_STEPS)
         distil = recipe.distil.with_steps(min(steps, recipe.distil.steps))
         say(f"Trying {shape.describe()}")
-        short = pipeline.stages(with_network(shape).model_copy(update={"distil": distil}))["distil"]
+        short = pipeline.stages(replace(with_network(shape), distil=distil))["distil"]
         return candidate(short.result(), stopwatch.untrained(shape))
 
     def candidate(model: Model, milliseconds: float) -> Candidate:

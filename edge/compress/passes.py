@@ -11,7 +11,7 @@ from edge.compress.recipe import Distillation, Pruning, Quantizing
 from edge.core.console import logged_to
 from edge.core.pixels import Restore
 from edge.core.settings import Settings
-from edge.nets.architectures import ShapeField
+from edge.nets.architectures import AnyShape
 from edge.nets.checkpoints import load_shipped
 from edge.nets.model import Model
 from edge.training.distributed import from_leader
@@ -38,7 +38,7 @@ class Pass(Settings):
 
     @property
     def steps(self) -> int:
-        return sum(each.steps for _, each in self if isinstance(each, Schedule))
+        return sum(each.steps for each in self.fields().values() if isinstance(each, Schedule))
 
     def run(self, inputs: Inputs) -> Trained:
         raise NotImplementedError
@@ -46,7 +46,7 @@ class Pass(Settings):
 
 class Train(Pass):
     name = "teacher"
-    network: ShapeField
+    network: AnyShape
     schedule: Schedule
     start: str | None = None
 
@@ -57,7 +57,7 @@ class Train(Pass):
 
 class Prune(Pass):
     name = "prune"
-    network: ShapeField
+    network: AnyShape
     settings: Pruning
 
     def run(self, inputs: Inputs) -> Trained:
@@ -80,7 +80,7 @@ class Distil(Pass):
 
 class DistilFromScratch(Pass):
     name = "distil"
-    network: ShapeField
+    network: AnyShape
     schedule: Distillation
 
     def run(self, inputs: Inputs) -> Trained:

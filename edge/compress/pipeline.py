@@ -7,7 +7,8 @@ key, the task and the data, and runs only if neither `models/` nor the cache hol
 import hashlib
 from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from copy import replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -142,7 +143,7 @@ class Pipeline:
     ) -> Stage:
         origin, task = source or foreign, self.task.name if self.task else None
         parts = [type(step).__name__, METHOD, origin and origin.key, self._fingerprint, task]
-        key = hashlib.sha256(repr([*parts, step.model_dump_json()]).encode()).hexdigest()[:16]
+        key = hashlib.sha256(repr([*parts, step.as_json()]).encode()).hexdigest()[:16]
         path = stage_file(step.name, key)
 
         def stored() -> Model | None:
@@ -153,8 +154,8 @@ class Pipeline:
             record = self._record(
                 step.name, key, made.parameter_count, reference(made), made.signature
             )
-            details = {"steps": step.steps, "losses": curve, "sensitivities": sensitivities}
-            made = replace(made, history=(*history, record.model_copy(update=details)), task=task)
+            record = replace(record, steps=step.steps, losses=curve, sensitivities=sensitivities)
+            made = replace(made, history=(*history, record), task=task)
             save_checkpoint(made, path)
             path.with_suffix(".state").unlink(missing_ok=True)
             return made

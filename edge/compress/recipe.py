@@ -1,19 +1,18 @@
 """Recipes: how a teacher is trained, and how a tier is made from it."""
 
 import math
+from copy import replace
 from pathlib import Path
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Self
 
-from pydantic import Field
+from msgspec import Meta
 
 from edge.core.errors import UsageError
 from edge.core.files import shipped
 from edge.core.settings import Settings, read_toml
-from edge.nets.architectures import ShapeField
+from edge.nets.architectures import AnyShape, with_architecture
 from edge.nets.shape import Shape
 from edge.training.schedule import MOST_PIXELS_PER_STEP, Schedule, Share
-
-AnySchedule = TypeVar("AnySchedule", bound=Schedule)
 
 
 class Distillation(Schedule):
@@ -22,37 +21,45 @@ class Distillation(Schedule):
 
 class Quantizing(Schedule):
     # What a NAFNet's or Restormer's int8 layers may lose together. The others stay in float.
-    tolerance_db: Annotated[float, Field(ge=0, le=100)] = 0.1
+    tolerance_db: Annotated[float, Meta(ge=0, le=100)] = 0.1
 
 
 class Pruning(Settings):
-    batches: Annotated[int, Field(ge=1, le=4096)] = 32  # over which importance is measured
+    batches: Annotated[int, Meta(ge=1, le=4096)] = 32  # over which importance is measured
 
 
-class TeacherRecipe(Settings):
+class _OfANetwork(Settings):
+    @classmethod
+    def parse(cls, values: Any) -> Self:
+        if isinstance(network := values.get("network"), dict):
+            values = values | {"network": with_architecture(network)}
+        return super().parse(values)
+
+
+class TeacherRecipe(_OfANetwork):
     """One network, trained by itself. With `quantize` it is small enough to ship as it is."""
 
     start: str | None = None  # a shipped model, whose tensors of the same name and size it takes
-    network: ShapeField
+    network: AnyShape
     train: Schedule
     refine: Schedule | None = None
     quantize: Quantizing | None = None
 
-    def with_steps(self, steps: int | None) -> Self:
+    def with_steps(self, steps: int | None) -> TeacherRecipe:
         if steps is None:
             return self
-        changes = {
+        changes: dict[str, Any] = {
             name: _shortened(getattr(self, name), steps, self.train.steps)
             for name in ("refine", "quantize")
         }
-        return self.model_copy(update=changes | {"train": self.train.with_steps(steps)})
+        return replace(self, **changes, train=self.train.with_steps(steps))
 
     def inherit_shape(self, teacher: Shape | None) -> Self:
         return self
 
 
-class _Stages(Settings):
-    network: ShapeField
+class _Stages(_OfANetwork):
+    network: AnyShape
     prune: Pruning = Pruning()
     distil: Distillation
     refine: Schedule | None = None
@@ -69,12 +76,13 @@ class Recipe(_Stages):
     """A tier's recipe together with its teacher's."""
 
     teacher: TeacherRecipe
+    stated: tuple[str, ...]  # the keys of [network] that its file gives
 
-    def inherit_shape(self, teacher: Shape | None) -> Self:
-        network = self.network.inherit(teacher) if teacher else self.network
-        return self.model_copy(update={"network": network})
+    def inherit_shape(self, teacher: Shape | None) -> Recipe:
+        network = self.network.inherit(teacher, self.stated) if teacher else self.network
+        return replace(self, network=network)
 
-    def with_steps(self, steps: int | None) -> Self:
+    def with_steps(self, steps: int | None) -> Recipe:
         """Train the teacher and the student for `steps` each, and shorten later stages to match."""
         if steps is None:
             return self
@@ -86,13 +94,15 @@ class Recipe(_Stages):
             "teacher": self.teacher.with_steps(steps),
             "distil": self.distil.with_steps(steps),
         }
-        return self.model_copy(update=changes)
+        return replace(self, **changes)
 
 
 AnyRecipe = Recipe | TeacherRecipe
 
 
-def _shortened(schedule: AnySchedule | None, steps: int, usual: int) -> AnySchedule | None:
+def _shortened[AnySchedule: Schedule](
+    schedule: AnySchedule | None, steps: int, usual: int
+) -> AnySchedule | None:
     share = min(steps / usual, 1)
     return schedule and schedule.with_steps(min(steps, math.ceil(share * schedule.steps)))
 
@@ -108,10 +118,11 @@ def read_teacher_recipe(path: Path) -> TeacherRecipe:
 
 
 def read_recipe(path: Path) -> Recipe:
-    tier = TierFile.from_toml(path)
+    tier = TierFile.checked(values := read_toml(path), path)
     teacher = path.parent / tier.teacher if tier.teacher else shipped_recipe("teacher")
     check_schedules(tier, path)
-    return Recipe.model_validate(dict(tier) | {"teacher": read_teacher_recipe(teacher)})
+    own: dict[str, Any] = tier.fields() | {"teacher": read_teacher_recipe(teacher)}
+    return Recipe(**own, stated=tuple(values["network"]))
 
 
 def read_any_recipe(path: Path) -> AnyRecipe:
@@ -127,7 +138,7 @@ def check_schedules(recipe: _Stages | TeacherRecipe, source: object) -> None:
     multiple = signature.multiple
     if isinstance(recipe, _Stages) and recipe.antialias and recipe.network.architecture != "mobile":
         raise UsageError(f"{source}: [antialias] is for the mobile network's stem. Remove it.")
-    for name, schedule in recipe:
+    for name, schedule in recipe.fields().items():
         if not isinstance(schedule, Schedule):
             continue
         for patch in schedule.patches:

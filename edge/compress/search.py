@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import product
 from typing import Any
 
-from pydantic import ValidationError
+from msgspec import ValidationError
 
 from edge.core.errors import UsageError
 from edge.nets.shape import Shape
@@ -54,7 +54,7 @@ def _ladder(ceiling: Shape, like: Shape, depth: float) -> Iterator[Shape]:
     for share in WIDTH_SHARES:
         widths = _each(getattr(ceiling, key), lambda width: _narrowed(width, share))  # noqa: B023
         with suppress(ValidationError):  # such as a width that the heads do not divide
-            yield like.model_validate(dict(like) | counts | {key: widths})
+            yield like.parse(like.fields() | counts | {key: widths})
 
 
 def _narrowed(width: int, share: float) -> int:

@@ -10,14 +10,12 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from threading import Event, RLock
-from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import Progress
 
 from edge.core.errors import CheckFailed, UsageError
 
-T = TypeVar("T")
 _LOGGED_EVERY_SECONDS = 60
 # On import, these warn of parts that we do not use, such as CUDA kernels and scikit-learn.
 _CHATTY_LOGGERS = ("coremltools", "torchao", "torch.utils._pytree")
@@ -34,7 +32,7 @@ def say(message: str) -> None:
     _console().print(message)
 
 
-def progress(items: Sequence[T], label: str, note: Callable[[], str] = str) -> Iterator[T]:
+def progress[T](items: Sequence[T], label: str, note: Callable[[], str] = str) -> Iterator[T]:
     """Show the share done and the time left: a bar on a terminal, a line a minute in a log."""
     if _console().is_terminal:
         with Progress(console=_console(), transient=True) as bar:
@@ -93,7 +91,7 @@ def converting(log: Path) -> Iterator[None]:
     with logged_to(log):
         try:
             yield
-        except (UsageError, CheckFailed, OSError):
+        except UsageError, CheckFailed, OSError:
             raise
         except Exception as error:
             traceback.print_exc()

@@ -1,6 +1,8 @@
 """When each of a bundle's files runs. The manifest carries these for the app code."""
 
-from pydantic import Field
+from typing import Annotated
+
+from msgspec import Meta
 
 from edge.core.settings import Settings
 
@@ -9,7 +11,7 @@ class Trigger(Settings):
     """For one channel of the detector's map."""
 
     defect: str
-    cells: int = Field(ge=1)  # how many of the highest cells are averaged
+    cells: Annotated[int, Meta(ge=1)]  # how many of the highest cells are averaged
     level: float  # that their mean must reach
     colour_level: float = 256  # a lower one, from which only the colours are corrected
 

@@ -2,12 +2,14 @@
 
 import difflib
 import json
+import math
+import re
 import tomllib
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Self, get_args
+from typing import Any, Self, dataclass_transform, get_args
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+import msgspec
+from msgspec import Struct, StructMeta, ValidationError, structs
 
 from edge.core.errors import UsageError
 
@@ -21,15 +23,44 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise UsageError(f"{path} is not valid TOML: {error}") from None
 
 
-class Settings(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+class _ByKeyword(StructMeta):
+    """msgspec passes every other option on to subclasses."""
+
+    def __new__(cls, *arguments: Any, **options: Any) -> Any:
+        return super().__new__(cls, *arguments, kw_only=True, **options)
+
+
+@dataclass_transform(kw_only_default=True, frozen_default=True)
+class Settings(Struct, metaclass=_ByKeyword, frozen=True, forbid_unknown_fields=True):
+    """Its constructor trusts the types and limits. Values from outside go through `parse`."""
+
+    def __post_init__(self) -> None:
+        for key, value in self.fields().items():
+            if isinstance(value, float) and not math.isfinite(value):
+                raise ValueError(f"{key} = {value} must be a finite number")
+
+    def fields(self) -> dict[str, Any]:
+        return structs.asdict(self)
+
+    def as_values(self, *keys: str) -> dict[str, Any]:
+        """As JSON would hold it: these keys, or else all."""
+        values = json.loads(msgspec.json.encode(self, enc_hook=lambda scalar: scalar.item()))
+        return {key: each for key, each in values.items() if not keys or key in keys}
+
+    def as_json(self, *, indent: int = -1, nulls: bool = True) -> str:
+        values = self.as_values() if nulls else _without_nulls(self.as_values())
+        return msgspec.json.format(msgspec.json.encode(values), indent=indent).decode()
+
+    @classmethod
+    def parse(cls, values: object) -> Self:
+        return msgspec.convert(values, cls, strict=False)
 
     @classmethod
     def checked(cls, values: object, source: object) -> Self:
         try:
-            return cls.model_validate(values)
+            return cls.parse(values)
         except ValidationError as error:
-            raise UsageError(f"{source}: " + "; ".join(cls._problems(error))) from None
+            raise UsageError(f"{source}: {_problem(error, cls, values)}") from None
 
     @classmethod
     def from_toml(cls, path: Path) -> Self:
@@ -45,34 +76,55 @@ class Settings(BaseModel):
         try:
             values = json.loads(text)
             newer = values["format"] > newest
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             raise UsageError(f"{path} is damaged. {remedy}") from None
         if newer:
             raise UsageError(f"{path} is from a newer release. Upgrade to open it.")
         return cls.checked(values, path)
 
-    @classmethod
-    def _problems(cls, error: ValidationError) -> Iterator[str]:
-        for problem in error.errors():
-            place = problem["loc"]
-            name = ".".join(map(str, place))
-            if problem["type"] == "extra_forbidden":
-                known = cls._keys_at(place[:-1])
-                near = difflib.get_close_matches(str(place[-1]).lower(), known, 1)
-                advice = f"did you mean '{near[0]}'?" if near else f"known: {', '.join(known)}"
-                yield f"unknown key '{name}' ({advice})"
-            elif problem["type"] == "missing":
-                yield f"'{name}' is missing"
-            elif isinstance(problem["input"], dict):
-                yield f"{name or 'the file'}: {problem['msg'].removeprefix('Value error, ')}"
-            else:
-                yield f"{name} = {problem['input']!r}: {problem['msg']}"
 
-    @classmethod
-    def _keys_at(cls, place: tuple[int | str, ...]) -> list[str]:
-        sections: list[Any] = [cls]
-        for key in place:
-            fields = (getattr(each, "model_fields", {}).get(key) for each in sections)
-            kinds = (field.annotation for field in fields if field)
-            sections = [each for kind in kinds for each in get_args(kind) or [kind]]
-        return list({key: 0 for each in sections for key in getattr(each, "model_fields", ())})
+def _without_nulls(values: Any) -> Any:
+    if isinstance(values, dict):
+        return {key: _without_nulls(each) for key, each in values.items() if each is not None}
+    return list(map(_without_nulls, values)) if isinstance(values, list) else values
+
+
+def _problem(error: ValidationError, kind: type[Settings], value: Any) -> str:
+    """In the file's own terms, with what it may hold in that place."""
+    message, _, path = str(error).partition(" - at `$")
+    place, allowed = re.findall(r"\w+", path), list[Any]([kind])
+    for key in place:
+        if isinstance(value, dict):
+            value = value.get(key, {})
+        elif key.isdigit():
+            value = value[int(key)]
+        if not key.isdigit():
+            allowed = [
+                leaf for name, each in _keys(allowed) if name == key for leaf in _leaves(each)
+            ]
+    name, quoted = ".".join(place), message.partition("`")[2].removesuffix("`")
+    if message.startswith("Object contains unknown field"):
+        known = list(dict(_keys(allowed)))
+        near = difflib.get_close_matches(quoted.lower(), known, 1)
+        advice = f"did you mean '{near[0]}'?" if near else f"known: {', '.join(known)}"
+        return f"unknown key '{'.'.join([*place, quoted])}' ({advice})"
+    if message.startswith("Object missing required field"):
+        return f"'{'.'.join([*place, quoted])}' is missing"
+    if message.startswith("Invalid enum value"):
+        options = dict.fromkeys(each for each in allowed if isinstance(each, str))
+        message = f"Expected one of {', '.join(options)}"
+    message = message.replace("`", "")
+    if isinstance(value, dict):
+        return f"{name}: {message}" if name else message
+    return f"{name or 'the file'} = {value!r}: {message}"
+
+
+def _keys(kinds: list[Any]) -> list[tuple[str, Any]]:
+    sections: list[Any] = [each for each in kinds if isinstance(each, _ByKeyword)]
+    tags = [(tag, str) for each in sections if (tag := each.__struct_config__.tag_field)]
+    return tags + [(field.name, field.type) for each in sections for field in structs.fields(each)]
+
+
+def _leaves(annotation: Any) -> list[Any]:
+    """The classes and the literal values in it."""
+    return [leaf for each in get_args(annotation) for leaf in _leaves(each)] or [annotation]

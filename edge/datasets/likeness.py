@@ -36,7 +36,7 @@ class Glimpse:
     middle: Pixels
 
     @classmethod
-    def of(cls, picture: Pixels) -> "Glimpse":
+    def of(cls, picture: Pixels) -> Glimpse:
         small = Image.fromarray(picture).resize((THUMBNAIL, THUMBNAIL), Image.Resampling.BOX)
         plane = brightness(np.asarray(small))
         detail = ndimage.gaussian_filter(plane, 0.7) - ndimage.gaussian_filter(plane, 2.5)
@@ -44,7 +44,7 @@ class Glimpse:
         detail = np.tanh(detail / (detail.std() + 0.1))
         return cls(picture.shape, _unit(detail), centre(picture, SIDE))
 
-    def is_twin_of(self, other: "Glimpse") -> bool:
+    def is_twin_of(self, other: Glimpse) -> bool:
         """The same scene in the same place. A copy is not, nor the next shot of a burst."""
         return bool(
             self.shape == other.shape

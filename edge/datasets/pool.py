@@ -21,7 +21,7 @@ class Pool(NamedTuple):
     places: Tensor  # each picture's first pixel, height and width
     shares: Tensor  # how often each is drawn
 
-    def to(self, device: torch.device) -> "Pool":
+    def to(self, device: torch.device) -> Pool:
         pixels = (
             self.pixels.to(device) if self.pixels.nbytes <= MOST_BYTES_ON_DEVICE else self.pixels
         )

@@ -21,10 +21,10 @@ class Tree:
     path: Path
     loose: list[Path]  # the pictures directly in it
     others: list[Path]  # the other files directly in it
-    folders: list["Tree"]
+    folders: list[Tree]
 
     @classmethod
-    def of(cls, path: Path, above: frozenset[Path] = frozenset()) -> "Tree":
+    def of(cls, path: Path, above: frozenset[Path] = frozenset()) -> Tree:
         """Follows links, except those back to a folder above. Hidden files are not data."""
         tree, real = cls(path, [], [], []), path.resolve()
         if real in above or (above and not os.access(path, os.R_OK | os.X_OK)):
@@ -49,12 +49,12 @@ class Tree:
     def pictures(self) -> list[Path]:
         return [path for tree in self.walk() for path in tree.loose]
 
-    def walk(self) -> Iterator["Tree"]:
+    def walk(self) -> Iterator[Tree]:
         yield self
         for folder in self.folders:
             yield from folder.walk()
 
-    def only(self, split: Split) -> "Tree":
+    def only(self, split: Split) -> Tree:
         """Without the other splits, at any depth, and without folders that hold no pictures."""
         folders = [each for each in self.folders if each.pictures]
         splits = [split_of(each.name) for each in folders]

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from copy import replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -40,7 +41,7 @@ class BareFile:
     path: Path
     target: str
     interface: Interface
-    restore: "ForeignModel"
+    restore: ForeignModel
     source: str
 
     @property
@@ -58,13 +59,13 @@ class BareFile:
 
         asked = wanted or (bounds[0] or 0, bounds[1] or 0)
         fixed = _sides(self.interface.shape, restore)[::-1]
-        width, height = map(side, fixed, asked, bounds)
+        width, height = map(side, fixed, asked, bounds, strict=True)
         return width, height
 
     def described(self, size: tuple[int, int], accelerator: str) -> Model:
         """Its tiling is unknown, so it is given the benefit of tiles that do not overlap."""
         return Model(
-            **dict(ModelFile.of(self.path)),
+            **ModelFile.of(self.path).fields(),
             implied_task=zoom_task(self.scale) or self.path.name,
             name=self.path.name,
             tier=BARE,
@@ -88,7 +89,7 @@ class BareFile:
             file = reader(self.target).with_shape(self.path, (1, *axes), copy)
         if file != copy:  # under a name that needs no quoting, and cannot pass for a flag
             copy.write_bytes(file.read_bytes())
-        interface = self.interface.model_copy(update={"shape": (1, *axes)})
+        interface = replace(self.interface, shape=(1, *axes))
         picture = Picture.of("float32" if "float" in interface.dtype else "uint8", width, height)
         return Job(copy, self.target, accelerator, picture, threads, interface)
 
@@ -117,10 +118,10 @@ def open_bare(path: Path, stated: Stated, threads: int = 1) -> BareFile:
     return file
 
 
-def _probed(name: str, session: Session, interface: Interface, stated: Stated) -> "ForeignModel":
+def _probed(name: str, session: Session, interface: Interface, stated: Stated) -> ForeignModel:
     from edge.compress.teachers.probing import model_of  # needs torch
 
-    def trying(levels: Range | None) -> "ForeignModel":
+    def trying(levels: Range | None) -> ForeignModel:
         run = _on_real_values(session, interface, levels or UNIT)
         dtype = "float32" if interface.dtype in ("uint8", "int8", "int16") else interface.dtype
         return model_of(name, run, list(interface.shape), dtype, stated._replace(range=levels))
@@ -175,14 +176,14 @@ def _on_real_values(
 
 
 def _sides(
-    shape: tuple[int | None, ...] | None, restore: "ForeignModel"
+    shape: tuple[int | None, ...] | None, restore: ForeignModel
 ) -> tuple[int | None, int | None]:
     """The height and the width."""
     first = 1 if restore.convention.channels_last else 2
     return (shape[first], shape[first + 1]) if shape else (None, None)
 
 
-def _within_bounds(restore: "ForeignModel", interface: Interface) -> "ForeignModel":
+def _within_bounds(restore: ForeignModel, interface: Interface) -> ForeignModel:
     """A bound under the usual tile becomes the tile."""
     from edge.compress.teachers.pictures import TILE
 

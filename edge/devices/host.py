@@ -68,7 +68,7 @@ class _WorkerBench(Bench):
         self._worker, self._log = worker, log
         runtime = TARGETS[job.target].runtime
         self.tools = {runtime: version(runtime), "python": platform.python_version()}
-        picture, bare = job.picture.model_dump(), job.bare and job.bare.model_dump()
+        picture, bare = job.picture.as_values(), job.bare and job.bare.as_values()
         self._ask("load", str(job.model), *job[1:3], picture, job.threads, bare)
 
     def _ask(self, *request: Any) -> Any:
@@ -84,7 +84,7 @@ class _WorkerBench(Bench):
         raise UsageError(f"The runtime stopped with status {status}. {last}")
 
     def time(self, seconds: float) -> Timing:
-        return Timing.model_validate(self._ask("time", seconds))
+        return Timing.parse(self._ask("time", seconds))
 
     def detail(self) -> Detail:
-        return Detail.model_validate(self._ask("detail"))
+        return Detail.parse(self._ask("detail"))

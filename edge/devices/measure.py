@@ -1,6 +1,7 @@
 """From a bundle and a device to a record."""
 
 from collections.abc import Iterator
+from copy import replace
 from datetime import UTC, datetime
 from importlib.metadata import version
 from time import monotonic
@@ -49,9 +50,9 @@ def measurements(
             before=before,
         )
         yield record
-        found = {"after": device.conditions(), "detail": bench.detail()}
+        after, detail = device.conditions(), bench.detail()
         agreement = _agreement(bench, job, manifest) if manifest else None
-        record = record.model_copy(update=found | {"agreement": agreement})
+        record = replace(record, after=after, detail=detail, agreement=agreement)
         yield record
     for name, entry in list(manifest.entries.items())[1:] if manifest else ():
         further = job._replace(model=job.model.with_name(name), picture=entry.input)
@@ -59,10 +60,10 @@ def measurements(
             timing, detail = bench.time(min(seconds, PASS_SECONDS)), bench.detail()
             agreement = _agreement(bench, further, entry)
         measured = Pass(role=entry.role, timing=timing, detail=detail, agreement=agreement)
-        record = record.model_copy(update={"passes": (*(record.passes or ()), measured)})
+        record = replace(record, passes=(*(record.passes or ()), measured))
         yield record
     for window in _sustained(device, job, 60 * sustained_minutes) if sustained_minutes else ():
-        record = record.model_copy(update={"sustained": (*(record.sustained or ()), window)})
+        record = replace(record, sustained=(*(record.sustained or ()), window))
         yield record
 
 

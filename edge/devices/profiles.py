@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import Field
+from msgspec import Meta
 
 from edge.core.errors import UsageError
 from edge.core.files import AnyPath, shipped
@@ -11,14 +11,14 @@ from edge.core.settings import Settings
 from edge.devices.record import Model
 from edge.packaging.request import width_and_height
 
-Limit = Annotated[float, Field(gt=0)]
+Limit = Annotated[float, Meta(gt=0)]
 
 
 class Profile(Settings):
     device: Literal["host", "android", "ios"] = "host"
     target: str
     accelerator: str = "cpu"
-    threads: Annotated[int, Field(ge=1, le=64)] = 1
+    threads: Annotated[int, Meta(ge=1, le=64)] = 1
     tile: str = "256x256"
     max_latency_ms: Limit | None = None  # for one tile
     max_memory_mb: Limit | None = None

@@ -2,11 +2,13 @@
 
 import json
 import secrets
+from copy import replace
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import AwareDatetime, Field
+from msgspec import Meta
 
 from edge.bundle.manifest import Manifest, Original, ScoredOn
 from edge.bundle.tiling import Tiling
@@ -30,6 +32,7 @@ INTENDED = {
     "npu": ("NPU",),
     "npu16": ("NPU",),
 }
+Moment = Annotated[datetime, Meta(tz=True)]
 
 
 class DeviceFacts(Settings):
@@ -82,11 +85,11 @@ class Model(Settings):
     tier: str
     target: str
     accelerator: str
-    width: Annotated[int, Field(ge=1)]
-    height: Annotated[int, Field(ge=1)]
-    overlap: Annotated[int, Field(ge=0)]
-    alignment: Annotated[int, Field(ge=1)]
-    scale: Annotated[int, Field(ge=1)] | None = None  # where it enlarges. No app gives it
+    width: Annotated[int, Meta(ge=1)]
+    height: Annotated[int, Meta(ge=1)]
+    overlap: Annotated[int, Meta(ge=0)]
+    alignment: Annotated[int, Meta(ge=1)]
+    scale: Annotated[int, Meta(ge=1)] | None = None  # where it enlarges. No app gives it
     gain_db: float | None = None  # over the input, on the build's check pictures
     scored_on: ScoredOn | None = None  # left out for our own tasks, whose pictures are synthetic
 
@@ -94,7 +97,7 @@ class Model(Settings):
     def of(cls, manifest: Manifest) -> Self:
         taken = {"role", "task", "name", "tier", "target", "accelerator", "overlap", "alignment"}
         size = {"width": manifest.input.width, "height": manifest.input.height}
-        values: dict[str, Any] = dict(manifest.model) | manifest.model_dump(include=taken) | size
+        values: dict[str, Any] = manifest.model.fields() | manifest.as_values(*taken) | size
         return cls(
             **values,
             implied_task=manifest.implied_task,
@@ -103,7 +106,7 @@ class Model(Settings):
             scored_on=None if manifest.task else manifest.scored_on,
         )
 
-    def called(self, name: str | None, task: str | None) -> Self:
+    def called(self, name: str | None, task: str | None) -> Model:
         """With the user's `--name` and `--task`."""
         for option, text in (("--name", name), ("--task", task)):
             if text is not None and not (text.strip() and text.isprintable()):
@@ -114,7 +117,7 @@ class Model(Settings):
             raise UsageError(
                 f"--task {task} has a scale of {wanted}, and {self.title} has {self.scale or 1}."
             )
-        return self.model_copy(update={"name": name or self.name, "task": task or self.task})
+        return replace(self, name=name or self.name, task=task or self.task)
 
     @property
     def tiling(self) -> Tiling:
@@ -160,8 +163,8 @@ class Pass(Settings):
 class WholePath(Settings):
     """One picture through the app code: every pass, with the copying and blending."""
 
-    width: Annotated[int, Field(ge=1)]
-    height: Annotated[int, Field(ge=1)]
+    width: Annotated[int, Meta(ge=1)]
+    height: Annotated[int, Meta(ge=1)]
     timing: Timing
 
 
@@ -172,7 +175,7 @@ class Budget(Settings):
 
 class Record(Settings):
     format: int = FORMAT
-    measured: AwareDatetime
+    measured: Moment
     device: DeviceFacts
     model: Model
     original: Original | None = None  # from its bundle
@@ -265,8 +268,8 @@ class Record(Settings):
             remarks.append("The tool gives no peak memory, so that budget was not checked.")
         return remarks
 
-    def as_json(self) -> str:
-        return self.model_dump_json(indent=2, exclude_none=True)
+    def as_text(self) -> str:
+        return self.as_json(indent=2, nulls=False)
 
     def new_path(self, folder: Path) -> Path:
         name = f"{self.measured:%Y%m%d-%H%M%S}-{self.device.kind}-{secrets.token_hex(3)}"
@@ -274,7 +277,7 @@ class Record(Settings):
 
     def write(self, path: Path) -> Path:
         with replacing(path) as partial:
-            partial.write_text(self.as_json() + "\n", encoding="utf-8")
+            partial.write_text(self.as_text() + "\n", encoding="utf-8")
         return path
 
     @classmethod

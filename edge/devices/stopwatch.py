@@ -58,7 +58,7 @@ class DeviceStopwatch:
         path = cache_folder() / "timings" / name[:32]
         try:
             return float(path.read_text())
-        except (FileNotFoundError, ValueError):
+        except FileNotFoundError, ValueError:
             milliseconds = self.trained(_with_random_weights(shape))
         say(f"  {milliseconds:.2f} ms: {shape.describe()}")
         with replacing(path) as partial:

@@ -35,7 +35,7 @@ class Worker:
         photo = banded_photo(picture["height"], picture["width"])[None]
         self.arrays = [photo / np.float32(255) if picture["type"] == "float32" else photo]
         self.target.preload()
-        self.bare, on_cpu = bare and Interface(**bare), partial(self.target.load, self.model)
+        self.bare, on_cpu = bare and Interface.parse(bare), partial(self.target.load, self.model)
         if self.bare:
             self.arrays = [self.bare.sample()]
             on_cpu = partial(reader(target).load, self.model, self.bare)
@@ -60,21 +60,21 @@ class Worker:
         samples, end = list[float](), time.perf_counter() + seconds
         while len(samples) < FEWEST_RUNS or time.perf_counter() < end:
             samples.append(self._run())
-        return Timing.of(samples, self.load_ms, self.first_ms).model_dump()
+        return Timing.of(samples, self.load_ms, self.first_ms).as_values()
 
     def detail(self) -> dict[str, Any]:
         memory = peak_megabytes() - self.memory_before or None
         if self.on_gpu:  # it loads only if the GPU takes every op
-            return Detail(peak_memory_mb=memory, units={"GPU": 1}).model_dump()
+            return Detail(peak_memory_mb=memory, units={"GPU": 1}).as_values()
         is_traced = not (self.bare and self.bare.is_strided)  # the tracer takes plain tensors
         timed = self.target.time_ops(self.model, self.threads, self.arrays) if is_traced else None
         if self.bare and timed:  # inspection knows only the ops that our exporters write
             units = shares(unit for _, unit, _ in timed)
-            return Detail(peak_memory_mb=memory, ops=by_kind(timed), units=units).model_dump()
+            return Detail(peak_memory_mb=memory, ops=by_kind(timed), units=units).as_values()
         placed = self.target.inspect(self.model).placed
         ops = by_kind(timed) if timed else by_kind((op.kind, op.unit, None) for op in placed)
         units = shares(op.unit for op in placed)
-        return Detail(peak_memory_mb=memory, ops=ops, units=units).model_dump()
+        return Detail(peak_memory_mb=memory, ops=ops, units=units).as_values()
 
 
 def main() -> None:

@@ -63,7 +63,7 @@ def _check_model(path: Path, metadata: Any, manifest: Manifest) -> None:
     (described,) = json.loads(metadata["rawMetadata"])
     for side, picture in (("input", manifest.input), ("output", manifest.output)):
         (end,) = described[f"{side}Schema"]
-        mine = picture.model_dump(include={"name", "width", "height"})
+        mine = picture.as_values("name", "width", "height")
         if any(str(end.get(key, value)) != str(value) for key, value in mine.items()):
             raise UsageError(f"{path} is for a model with another {side} than model.mlpackage's.")
 

@@ -39,10 +39,11 @@ def profile(chromaticities: Sequence[float], gamma: float | None, levels: Levels
 
     coded = np.linspace(0, 1, 1024)
     srgb = np.where(coded <= 0.04045, coded / 12.92, ((coded + 0.055) / 1.055) ** 2.4)
+    is_grey = levels.shape[2] < 3
     return imagecodecs.cms_profile(
-        "rgb" if levels.shape[2] >= 3 else "gray",
+        "gray" if is_grey else "rgb",
         whitepoint=chromaticities[:2],
-        primaries=chromaticities[2:],
+        primaries=None if is_grey else chromaticities[2:],
         transferfunction=np.rint((coded**gamma if gamma else srgb) * 65535).astype(np.uint16),
     )
 

@@ -10,7 +10,7 @@ from edge.core.errors import UsageError
 from edge.core.files import replacing, shipped
 from edge.core.history import StageRecord
 from edge.core.settings import Settings
-from edge.nets.architectures import ShapeField
+from edge.nets.architectures import AnyShape
 from edge.nets.header import KEY, stored_header
 from edge.nets.model import Model
 from edge.nets.network import Network
@@ -22,7 +22,7 @@ FORMAT = 4
 
 class _Header(Settings):
     format: int
-    shape: ShapeField
+    shape: AnyShape
     grids: dict[str, QParams]  # the quantization parameters, under the name that they are stored by
     history: tuple[StageRecord, ...]
     task: str | None = None
@@ -37,9 +37,9 @@ class _Header(Settings):
 def save_checkpoint(model: Model, path: Path, *, in_fp16: bool = False) -> None:
     weights = {name: each.half() if in_fp16 else each for name, each in model.weights.items()}
     fields = {"shape": model.shape, "grids": model.qparams, "history": model.history}
-    header = _Header.model_validate(fields | {"format": FORMAT, "task": model.task})
+    header = _Header.parse(fields | {"format": FORMAT, "task": model.task})
     with replacing(path) as partial:
-        partial.write_bytes(save(weights, {KEY: header.model_dump_json()}))
+        partial.write_bytes(save(weights, {KEY: header.as_json()}))
 
 
 def load_checkpoint(path: Path) -> Model:

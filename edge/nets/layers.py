@@ -77,7 +77,7 @@ class Conv(nn.Conv2d):
     def forward(self, x: Tensor) -> Tensor:
         return self.point(self._conv_forward(x, self.rounded_weight(self.weight), self.bias))
 
-    def start_small(self) -> "Conv":
+    def start_small(self) -> Conv:
         """Begin near zero, as the end of a residual branch should."""
         with torch.no_grad():
             for parameter in self.parameters():

@@ -24,7 +24,7 @@ class Model:
     task: str | None = None  # whose synthesis it learnt; none for the user's own pairs
 
     @classmethod
-    def of(cls, net: Network, qparams: QParamsByPoint | None = None) -> "Model":
+    def of(cls, net: Network, qparams: QParamsByPoint | None = None) -> Model:
         module = copy.deepcopy(net).to("cpu", memory_format=torch.contiguous_format)  # type: ignore[call-overload]
         return cls(module.requires_grad_().eval(), qparams or {})
 

@@ -1,6 +1,6 @@
 """What every network gives the pipeline, and the signal that it works on."""
 
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 from numpy.typing import NDArray
 from torch import Tensor, nn
@@ -9,8 +9,6 @@ from torch.nn import functional as F
 from edge.nets.groups import Coupling, Group
 from edge.nets.layers import LEVEL, Block, Conv, QuantPoint
 from edge.nets.shape import Shape
-
-Values = TypeVar("Values", Tensor, NDArray[Any])
 
 
 class Network(nn.Module):
@@ -78,10 +76,10 @@ class AnySize(nn.Module):
         return self.net.on_unit_range(picture)[..., :height, :width]
 
 
-def to_signal(levels: Values) -> Values:
+def to_signal[Values: (Tensor, NDArray[Any])](levels: Values) -> Values:
     """From 0..255."""
     return (levels - 128) * LEVEL
 
 
-def to_levels(signal: Values) -> Values:
+def to_levels[Values: (Tensor, NDArray[Any])](signal: Values) -> Values:
     return signal * (1 / LEVEL) + 128

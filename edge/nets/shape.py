@@ -1,8 +1,9 @@
 """What every architecture's settings give. Free of torch, so that a recipe validates at once."""
 
+from collections.abc import Collection
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
-from pydantic import Field
+from msgspec import Meta
 
 from edge.core.errors import UsageError
 from edge.core.settings import Settings
@@ -11,27 +12,31 @@ from edge.core.signature import Signature
 if TYPE_CHECKING:
     from edge.nets.network import Network
 
-Channels = Annotated[int, Field(ge=4, le=1024, multiple_of=4)]
-Count = Annotated[int, Field(ge=0, le=64)]
-Factor = Annotated[int, Field(ge=1, le=4)]
+Channels = Annotated[int, Meta(ge=4, le=1024, multiple_of=4)]
+Count = Annotated[int, Meta(ge=0, le=64)]
+Factor = Annotated[int, Meta(ge=1, le=4)]
 
 
-class Shape(Settings):
+class Shape(Settings, tag_field="architecture"):
+    """A subclass's `tag` is the name that recipes and checkpoints give its architecture."""
+
     DEPTHS: ClassVar[tuple[str, ...]] = ("encoder", "middle", "decoder")
     WIDTHS: ClassVar[tuple[str, ...]] = ()
     FIXED: ClassVar[tuple[str, ...]] = ()  # what pruning cannot change
 
-    architecture: str
+    @property
+    def architecture(self) -> str:
+        return str(self.__struct_config__.tag)
 
     @property
     def signature(self) -> Signature:
         raise NotImplementedError
 
-    def build(self) -> "Network":
+    def build(self) -> Network:
         """A network of this shape, with random weights."""
         raise NotImplementedError
 
-    def inherit(self, teacher: "Shape") -> Self:
+    def inherit(self, teacher: Shape, stated: Collection[str]) -> Self:
         """Fills in from the teacher what the recipe left unsaid, where that makes sense."""
         return self
 
@@ -39,7 +44,7 @@ class Shape(Settings):
         """The same widths and depths without optional parts, for a latency search to try."""
         return []
 
-    def is_pruned_from(self, teacher: "Shape") -> bool:
+    def is_pruned_from(self, teacher: Shape) -> bool:
         return self.architecture == teacher.architecture
 
     def amounts(self) -> dict[str, tuple[float, ...]]:
@@ -50,7 +55,7 @@ class Shape(Settings):
     def describe(self) -> str:
         return ", ".join(f"{key} {getattr(self, key)}" for key in (*self.WIDTHS[:1], *self.DEPTHS))
 
-    def check_prunable_from(self, teacher: "Shape") -> None:
+    def check_prunable_from(self, teacher: Shape) -> None:
         """Pruning only removes, so the teacher must hold all that the student has."""
         if not self.is_pruned_from(teacher):
             raise UsageError(

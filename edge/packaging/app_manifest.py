@@ -11,11 +11,10 @@ OF_THE_BUNDLE = {"format", "task", "tier", "target", "accelerator", "overlap", "
 def app_manifest(manifest: Manifest) -> dict[str, Any]:
     """The keys that it shares with the bundle's manifest mean the same."""
     own, *passes = (
-        {"file": name} | entry.model_dump(mode="json", include=OF_A_MODEL)
-        for name, entry in manifest.entries.items()
+        {"file": name} | entry.as_values(*OF_A_MODEL) for name, entry in manifest.entries.items()
     )
     return {
-        **manifest.model_dump(mode="json", include=OF_THE_BUNDLE),
+        **manifest.as_values(*OF_THE_BUNDLE),
         **own,
         "scale": manifest.tiling.scale,
         "passes": passes,

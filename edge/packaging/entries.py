@@ -1,7 +1,9 @@
 """One model to one verified file, with its entry for the manifest."""
 
 import hashlib
+import json
 import shutil
+from copy import replace
 from importlib.metadata import version
 from pathlib import Path
 
@@ -45,7 +47,7 @@ def export_verified(
         role=model.signature.role,
         model=ModelFile.of(path),
         input=Picture.of(config.picture, width, height),
-        output=output.model_copy(update={"name": "restored"}),
+        output=replace(output, name="restored"),
         lowering=config.lowering if samplers(model.module) else "none",
         weights="int8" if model.qparams else "float",
         activations=config.activations if model.qparams else "float",
@@ -72,14 +74,14 @@ def add_helper(task: Task, target: Backend, config: ExportConfig, bundle: Path) 
             pairs = sample_pairs(*task.signature.size, None, task=task)
             entry, _ = export_verified(model, pairs, target, config, path, task.synthesis().score)
             with replacing(path.with_suffix(".json")) as partial:
-                partial.write_text(entry.model_dump_json(), encoding="utf-8")
+                partial.write_text(entry.as_json(), encoding="utf-8")
         (shutil.copytree if path.is_dir() else shutil.copyfile)(path, bundle / path.name)
     return entry
 
 
 def _stored_entry(path: Path) -> ModelEntry | None:
     try:
-        entry = ModelEntry.model_validate_json(path.with_suffix(".json").read_bytes())
+        entry = ModelEntry.parse(json.loads(path.with_suffix(".json").read_bytes()))
         return entry if entry.model == ModelFile.of(path) else None
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         return None

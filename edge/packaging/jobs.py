@@ -92,7 +92,7 @@ class _Jobs:
         model = pipeline.int8(recipe).result()
         if not dist_context().leads:
             return None
-        settings = recipe.model_dump(exclude={"teacher"} if pipeline.given else None)
+        settings = _settings(recipe, with_teacher=not pipeline.given)
         if not request.data:
             return self.job(tier, model, settings, search)
         _compare_with_teacher(model)
@@ -145,9 +145,14 @@ def _shipped_settings(name: str, pipeline: Pipeline) -> dict[str, Any]:
     try:
         recipe = read_any_recipe(shipped_recipe(name))
         is_true = pipeline.int8(recipe).key == load_shipped(name).history[-1].key
-    except (UsageError, OSError):
+    except UsageError, OSError:
         return {}
-    return recipe.model_dump() if is_true else {}
+    return _settings(recipe, with_teacher=True) if is_true else {}
+
+
+def _settings(recipe: AnyRecipe, *, with_teacher: bool) -> dict[str, Any]:
+    left_out = {"stated"} if with_teacher else {"stated", "teacher"}
+    return recipe.as_values(*recipe.fields().keys() - left_out)
 
 
 def _as_it_is(request: BuildRequest, given: GivenTeacher) -> ExportJob:

@@ -1,6 +1,7 @@
 """From a model to a verified bundle."""
 
 from collections.abc import Callable
+from copy import replace
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -56,10 +57,10 @@ def make_bundle(
                 entry.scores[0].source,
                 lambda: on_pixels(target.load(path, 1), config.picture),
             )
-            entry = entry.model_copy(update={"checks": (*entry.checks, *passed)})
+            entry = replace(entry, checks=(*entry.checks, *passed))
         helpers = task.helpers if task else ()
         manifest = Manifest(
-            **dict(entry),
+            **entry.fields(),
             format=FORMAT,
             task=task.name if task else None,
             name=job.name,
@@ -82,6 +83,6 @@ def make_bundle(
         )
         write_report(folder, manifest, job.pairs, verdict.outputs, job.offsets)
         write_app_code(folder, manifest, target)
-        manifest = manifest.model_copy(update={"files": hashes_in(folder, manifest)})
+        manifest = replace(manifest, files=hashes_in(folder, manifest))
         manifest.write(folder)
     return manifest

@@ -1,6 +1,7 @@
 """The model before compression, and its time and the file's on this host, for a verdict."""
 
 import hashlib
+import json
 import platform
 import sys
 import time
@@ -65,7 +66,7 @@ def original_of(
         digest.update(pair.kind.encode() + pair.input.tobytes() + pair.target.tobytes())
     path = cache_folder() / "originals" / digest.hexdigest()[:32]
     with suppress(FileNotFoundError, ValueError):
-        return Original.model_validate_json(path.read_bytes())
+        return Original.parse(json.loads(path.read_bytes()))
 
     size, source = FLOAT_BYTES * parameters, IN_PYTORCH
     if model:
@@ -91,7 +92,7 @@ def original_of(
         time=HostTime(ms=milliseconds, source=source),
     )
     with replacing(path) as partial_file:
-        partial_file.write_text(original.model_dump_json(), encoding="utf-8")
+        partial_file.write_text(original.as_json(), encoding="utf-8")
     return original
 
 

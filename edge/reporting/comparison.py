@@ -72,7 +72,7 @@ class Row:
         before = self.earlier.timing.median_ms if self.earlier else None
         return self.record.timing.median_ms / before - 1 if before else None
 
-    def gain_over(self, other: "Row") -> float | None:
+    def gain_over(self, other: Row) -> float | None:
         """Only on the same pictures."""
         if self.gain_db is None or other.gain_db is None:
             return None

@@ -1,6 +1,7 @@
 """Each model file once, with all that its bundle, records and evaluations say of it, by task."""
 
 from collections import Counter, defaultdict
+from copy import replace
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -55,7 +56,7 @@ class Contender:
         model = self.model
         return model.width, model.height, model.tier == AS_IS, self.check_pictures
 
-    def is_original_of(self, other: "Contender") -> bool:
+    def is_original_of(self, other: Contender) -> bool:
         if not (self.original and other.original):
             return False
         is_same = self.original.key == other.original.key
@@ -85,7 +86,8 @@ def _merged(found: Gathered) -> list[Contender]:
         # A bare file's quality is scored on the CPU, wherever it is timed.
         unit = "" if model.tier == BARE else model.accelerator
         each = known.setdefault((model.sha256, model.tier, unit), Contender(model))
-        each.model = each.model.model_copy(update=model.model_dump(exclude_none=True))
+        given = {key: value for key, value in model.fields().items() if value is not None}
+        each.model = replace(each.model, **given)
         each.original = each.original or original
         return each
 

@@ -5,10 +5,8 @@ from pathlib import Path
 from statistics import fmean
 from typing import Self
 
-from pydantic import AwareDatetime
-
 from edge.core.settings import Settings
-from edge.devices.record import Model
+from edge.devices.record import Model, Moment
 
 FORMAT = 1
 SUFFIX = ".evaluation.json"
@@ -46,7 +44,7 @@ class PictureScores(Scores):
 
 class Evaluation(Settings):
     format: int = FORMAT
-    measured: AwareDatetime
+    measured: Moment
     model: Model
     source: str  # what ran the file
     data: str  # the folder's name
@@ -63,20 +61,20 @@ class Evaluation(Settings):
         results, lowest = {}, []
         for kind in dict.fromkeys(each.kind for each in pictures):
             alike = [each for each in pictures if each.kind == kind]
-            means = {key: fmean(getattr(x, key) for x in alike) for key in Scores.model_fields}
+            means = {key: fmean(getattr(x, key) for x in alike) for key in Scores.__struct_fields__}
             results[kind] = Quality(pictures=len(alike), **means)
             lowest += sorted(alike, key=lambda each: each.merit)[:worst]
         # The inputs' scores tell one synthesis, or one scale, from another.
         key = "-".join([fingerprint, *(f"{each.input_psnr:.2f}" for each in results.values())])
         found = {"key": key, "results": results, "worst": lowest, "pictures": pictures}
-        return cls.model_validate({"measured": datetime.now(UTC)} | found | facts)
+        return cls.parse({"measured": datetime.now(UTC)} | found | facts)
 
     def mean(self, score: str) -> float:
         """Over the kinds that have a defect."""
         return fmean(getattr(each, score) for kind, each in self.results.items() if kind != CLEAN)
 
-    def as_json(self) -> str:
-        return self.model_dump_json(indent=2, exclude_none=True)
+    def as_text(self) -> str:
+        return self.as_json(indent=2, nulls=False)
 
     @classmethod
     def read(cls, path: Path) -> Self:

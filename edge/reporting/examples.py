@@ -34,7 +34,7 @@ class Example:
     label: str = ""
 
     @classmethod
-    def of(cls, pair: Pair, output: Pixels) -> "Example":
+    def of(cls, pair: Pair, output: Pixels) -> Example:
         enlarged = Signature(scale=len(pair.target) // len(pair.input)).baseline(pair.input)
         return cls(pair.kind, enlarged, output, pair.target)
 
@@ -58,7 +58,7 @@ class Example:
         bins = (self.target[::4, ::4] // 32).reshape(-1, 3) @ [64, 8, 1]
         return np.bincount(bins, minlength=512) / len(bins)
 
-    def resembles(self, other: "Example") -> bool:
+    def resembles(self, other: Example) -> bool:
         """As two crops of one photo do."""
         return bool(np.minimum(self.colours, other.colours).sum() > SHARED_COLOURS)
 
@@ -69,7 +69,7 @@ def examples_for(
     if manifest.role != "tile":  # its own output is a map, which shows nothing by itself
         passes = open_passes(bundle, manifest, 1)[0]
         return [Example.of(pair, passes(pair.input)) for pair in _whole_photos(manifest)]
-    examples = list(map(Example.of, pairs, outputs))
+    examples = list(map(Example.of, pairs, outputs, strict=True))
     is_ours = manifest.scored_on == "synthetic" and (manifest.task or manifest.tiling.scale == 1)
     if is_ours and len({each.scene for each in examples}) == 1:  # large tiles fill the check soon
         passes = open_passes(bundle, manifest, 1)[0]

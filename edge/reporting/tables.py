@@ -29,10 +29,10 @@ def _values(task: TaskRows, device: DeviceRows, row: Row) -> dict[str, Any]:
     values = {
         "device": record.device.label,
         "is_phone": device.is_phone,
-        **model.model_dump(include={"tier", "target", "accelerator", "width", "height"}),
+        **model.as_values("tier", "target", "accelerator", "width", "height"),
         "threads": record.threads,
         "gain_db": row.gain_db,
-        **record.timing.model_dump(),
+        **record.timing.as_values(),
         "peak_memory_mb": record.detail.peak_memory_mb,
         "frame_1080p_ms": row.frame_ms,
         "frame_is_derived": row.frame_is_derived,

@@ -43,18 +43,18 @@ class ExportConfig:
 
 
 class Exporter(Protocol):
-    def weight_storage(self, config: ExportConfig) -> "WeightStorage":
+    def weight_storage(self, config: ExportConfig) -> WeightStorage:
         """How its converter wants int8 weights."""
 
     def export_pictures(
-        self, net: "Network", height: int, width: int, config: ExportConfig, path: Path
+        self, net: Network, height: int, width: int, config: ExportConfig, path: Path
     ) -> None:
         """The file that a bundle holds."""
 
     def export_tensors(
         self,
-        module: "nn.Module",
-        examples: "tuple[Tensor, ...]",
+        module: nn.Module,
+        examples: tuple[Tensor, ...],
         config: ExportConfig,
         path: Path,
         /,
@@ -95,7 +95,7 @@ class AppCode(NamedTuple):
     picture_suffix: str = ".png"  # of the self-test
 
     @classmethod
-    def android(cls, runtime: Path) -> "AppCode":
+    def android(cls, runtime: Path) -> AppCode:
         """`runtime` holds what differs between runtimes: Runtime.kt and the dependencies."""
         return cls("android", ("android", runtime), "restore/src/main/assets/restore")
 
@@ -114,7 +114,7 @@ class Backend(Protocol):
 
     def inspect(self, path: Path) -> Inspection: ...
 
-    def android_runners(self) -> "tuple[type[Runner], ...]":
+    def android_runners(self) -> tuple[type[Runner], ...]:
         """The programs that can time its files on a phone. A file is the first that it matches."""
         return ()
 

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Sequence
 from typing import Annotated, Any, Self
 
 import numpy as np
+from msgspec import Meta
 from numpy.typing import NDArray
-from pydantic import Field
 
 from edge.core.settings import Settings
 
-Milliseconds = Annotated[float, Field(gt=0)]
+Milliseconds = Annotated[float, Meta(gt=0)]
 
 
 class Timing(Settings):

@@ -21,7 +21,7 @@ class Folder(Protocol):
 
 class Program(NamedTuple):
     file: Path
-    runner: type["Runner"]
+    runner: type[Runner]
     version: str
     libraries: list[Path]  # that it loads from beside itself
 

@@ -16,12 +16,12 @@ if TYPE_CHECKING:
 class Task:
     name: str
     summary: str  # what its models do, as a sentence without its subject
-    synthesis: Callable[[], "Synthesis"]
+    synthesis: Callable[[], Synthesis]
     signature: Signature = field(default_factory=Signature)  # also gives its do-nothing baseline
     # The name of its shipped model, and of that model's recipe.
     model_pattern: str = "{tier}"
     teacher_recipe: str = "teacher"
-    helpers: tuple["Task", ...] = ()  # whose shipped models run before its own
+    helpers: tuple[Task, ...] = ()  # whose shipped models run before its own
     rules: Rules | None = None
     ships_models: bool = True  # or else only recipes
 
@@ -30,7 +30,7 @@ class Task:
         cls,
         name: str,
         summary: str,
-        synthesis: Callable[[], "Synthesis"],
+        synthesis: Callable[[], Synthesis],
         signature: Signature | None = None,
         *,
         ships_models: bool = True,

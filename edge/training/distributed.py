@@ -7,12 +7,11 @@ from collections.abc import Callable
 from datetime import timedelta
 from functools import cache
 from importlib import import_module
-from typing import NamedTuple, TypeVar, cast
+from typing import NamedTuple, cast
 
 import torch
 from torch import distributed
 
-T = TypeVar("T")
 # The others wait while the leader reads photos or scores a stage.
 PATIENCE = timedelta(hours=2)
 
@@ -65,7 +64,7 @@ def _leave() -> None:
     distributed.destroy_process_group()
 
 
-def from_leader(work: Callable[[], T]) -> T:
+def from_leader[T](work: Callable[[], T]) -> T:
     """Run `work` in the leader alone, and give every process its result."""
     place = dist_context()
     result = [work() if place.leads else None]

@@ -55,7 +55,7 @@ class Examples:
         self._training, self._held_out = data.split(self._is_sound)
         self._pools: dict[torch.device, Pool] = {}
 
-    def guided(self) -> "Examples":
+    def guided(self) -> Examples:
         """Each target in its batches has the teacher's picture as three more channels."""
         guided = copy.copy(self)
         guided._guide, guided._pools = self._teacher, {}

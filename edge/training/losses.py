@@ -87,7 +87,7 @@ class Objective(nn.Module):
         mixing = TO_YCBCR[:1].lerp(torch.eye(3), chroma_weight).T.to(dist_context().device)
         self.error_mixing = None if chroma_weight == 1 else mixing
         self.net, self.penalties = net, Penalties()
-        self.weights = {name: weight for name, weight in schedule.loss if weight}
+        self.weights = {name: weight for name, weight in schedule.loss.fields().items() if weight}
         terms = TERMS | {"log_mse": partial(log_mse, floor_db=schedule.loss_floor_db)}
         self.terms = {name: term for name, term in terms.items() if name in self.weights}
 

@@ -48,7 +48,7 @@ class Muon(torch.optim.Optimizer):
         rows = list(map(_as_rows, weights))
         updates = (flat[:-1] * self.gains * rate).split([len(each) for each in gradients])
         torch._foreach_mul_(rows, 1 - rate * group["weight_decay"])
-        torch._foreach_sub_(rows, list(map(Tensor.view_as, updates, rows)))
+        torch._foreach_sub_(rows, list(map(Tensor.view_as, updates, rows, strict=True)))
 
 
 def orthogonal(x: Tensor, dtype: torch.dtype) -> Tensor:

@@ -32,7 +32,7 @@ class State:
         }
         torch.save(saved, content := io.BytesIO())  # its own writer hides that a disk is full
         with replacing(self.path) as partial:
-            partial.write_bytes(content.getbuffer())
+            partial.write_bytes(content.getvalue())
 
     def resume(self) -> int:
         """The number of steps that are already done."""
@@ -50,6 +50,6 @@ class State:
             return None
         try:
             return torch.load(self.path, "cpu", weights_only=True)
-        except (RuntimeError, EOFError, OSError, pickle.UnpicklingError):
+        except RuntimeError, EOFError, OSError, pickle.UnpicklingError:
             say(f"{self.path} is damaged, so this stage starts again.")
             return None

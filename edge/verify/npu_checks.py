@@ -59,5 +59,5 @@ def check_emulated(
 
 def _typical_first(baselines: list[Pixels], wanted: list[Pixels]) -> list[int]:
     """The limit is a share of the residual, so a few pictures must have the whole set's."""
-    residuals = np.array(list(map(mean_square, baselines, wanted)))
+    residuals = np.array(list(map(mean_square, baselines, wanted, strict=True)))
     return np.abs(np.sqrt(residuals) - np.sqrt(residuals.mean())).argsort(kind="stable").tolist()

@@ -1,5 +1,7 @@
 """Which files run on what. Simple functions stand for them, so that each result is known."""
 
+from copy import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -63,7 +65,7 @@ def test_flicker_is_undone_whichever_way_it_runs(size, turned):
 
 @pytest.mark.parametrize("turned", [False, True], ids=["across", "down"])
 def test_a_gain_is_applied_only_if_it_repeats(turned):
-    run = passes(RULES.model_copy(update={"least_regularity": 0.75}), overview=levelling)
+    run = passes(replace(RULES, least_regularity=0.75), overview=levelling)
     regular = banded(300, 200, 0.2)
     uneven = np.random.default_rng(0).permutation(regular).swapaxes(0, int(turned))
     assert passes(overview=levelling)(uneven) is not uneven
@@ -75,9 +77,9 @@ def test_a_gain_is_applied_only_if_it_repeats(turned):
     ("level", "change"), [(119, [0, 0, 0]), (120, [6, -3, -3]), (150, [12, 3, 3])]
 )
 def test_weak_evidence_corrects_the_colours_and_keeps_the_brightness(level, change):
-    triggers = (TRIGGERS[0], TRIGGERS[1].model_copy(update={"colour_level": 120}), TRIGGERS[2])
+    triggers = (TRIGGERS[0], replace(TRIGGERS[1], colour_level=120), TRIGGERS[2])
     run = passes(
-        RULES.model_copy(update={"triggers": triggers}),
+        replace(RULES, triggers=triggers),
         tile=lambda tile: tile + np.uint8([12, 3, 3]),
         detector=finding(1, 4, level),
     )

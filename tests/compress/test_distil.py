@@ -1,3 +1,5 @@
+from copy import replace
+
 import pytest
 import torch
 
@@ -21,7 +23,7 @@ def distilled(examples, tmp_path):
         teacher.head.conv.weight.data.zero_()
         teacher.head.conv.bias.data.fill_(LIFT * LEVEL)
         settings = Distillation(steps=steps, patches=(32,), batch=2, learning_rate=0.01)
-        settings = settings.model_copy(update={"teacher_share": share})
+        settings = replace(settings, teacher_share=share)
         return distil(Model.of(student), Model.of(teacher), settings, examples, tmp_path / "state")
 
     return run

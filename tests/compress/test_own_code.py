@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +21,6 @@ from edge.nets.model import Model
 from edge.nets.reference import reference
 from tests import outside_nets
 from tests.outside_nets import made
-from tests.support import ROOT, extra_environment
 
 CODE, PHOTO = outside_nets.__file__, skimage.data.coffee()[100:164, 200:264]
 
@@ -79,11 +79,10 @@ def test_a_mistake_in_naming_the_network_is_explained(
 
 @pytest.mark.slow
 def test_spandrel_recognises_a_bare_checkpoint(tmp_path):
-    paths = os.pathsep.join(map(str, (ROOT, extra_environment(".venv-spandrel"))))
+    if not (find_spec("spandrel") or os.environ.get("CI")):
+        pytest.skip('run: pip install -e ".[spandrel]"')
     call = [sys.executable, Path(__file__).with_name("with_spandrel.py"), tmp_path / "a.pth"]
-    done = subprocess.run(
-        call, env=os.environ | {"PYTHONPATH": paths}, capture_output=True, text=True
-    )
+    done = subprocess.run(call, capture_output=True, text=True)
     assert "recognises it as RealESRGAN Compact" in done.stderr
     assert float(done.stdout) < 0.51
 

@@ -1,3 +1,5 @@
+from copy import replace
+
 import pytest
 import torch
 
@@ -90,7 +92,7 @@ def doubled(narrow, shape):
 def test_a_published_network_loses_its_idle_channels_and_keeps_its_output(shape):
     narrow = lively_published(shape)
     wanted = narrow(SIGNAL).detach()
-    wide = doubled(narrow, shape.model_copy(update={"width": 8, "sampled_channels": 8}))
+    wide = doubled(narrow, replace(shape, width=8, sampled_channels=8))
     assert (wanted - SIGNAL).std() > 0.01
     torch.testing.assert_close(wide(SIGNAL), wanted, atol=1e-5, rtol=0)
     torch.testing.assert_close(prune_to(wide, shape, BATCHES)(SIGNAL), wanted, atol=1e-5, rtol=0)

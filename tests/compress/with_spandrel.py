@@ -8,17 +8,12 @@ import sys
 import numpy as np
 import skimage.data
 import torch
+from spandrel.architectures.Compact import Compact
 
 from edge.compress.teachers.given import open_model
 from edge.compress.teachers.traced import signature_of, traced_network
 from edge.nets.model import Model
 from edge.nets.reference import reference
-
-if not torch.version.cuda and sys.platform == "linux":  # torchvision's own library will not load
-    for name in ("nms", "qnms"):
-        torch.library.define(f"torchvision::{name}", "(Tensor a, Tensor b, float c) -> Tensor")
-
-from spandrel.architectures.Compact import Compact
 
 net, photo = Compact(num_feat=8, num_conv=1, upscale=2), skimage.data.coffee()[100:164, 200:264]
 torch.save({"params": net.state_dict()}, sys.argv[1])

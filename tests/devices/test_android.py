@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import threading
+from copy import replace
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
@@ -139,7 +140,7 @@ def test_each_runner_gives_a_record(kind, times, memory, an_op, compared, measur
     assert not outcome.problems
     ((path, record),) = outcome.records.items()
     assert Record.read(path) == record
-    assert tuple(dict(record.timing).values())[:4] == pytest.approx(times)
+    assert tuple(record.timing.fields().values())[:4] == pytest.approx(times)
     assert record.detail.peak_memory_mb == pytest.approx(memory, abs=0.1)
     ops = {(op.op, op.unit): (op.count, op.ms) for op in record.detail.ops or ()}
     assert {(an_op, "XNNPACK"), (an_op, "CPU")} & ops.keys() if an_op else not ops
@@ -148,7 +149,7 @@ def test_each_runner_gives_a_record(kind, times, memory, an_op, compared, measur
     assert sum(record.detail.units.values()) == pytest.approx(1)
     assert (record.agreement is not None, record.failures) == (compared, [])
     assert record.device.label == 'Acme One "Pro" <b> (QTI SM8750, Android 15)'
-    assert tuple(dict(record.before).values()) == ("none", 41.5, 31.2, 80, True)
+    assert tuple(record.before.fields().values()) == ("none", 41.5, 31.2, 80, True)
     assert (record.cores, (phone / "mask").read_text()) == ((2, 3), "c\n")
     assert not any(word in path.read_text() for word in ("R5CT", "Kim", "null", str(phone.parent)))
     assert not any((phone / "data/local/tmp").iterdir())
@@ -167,7 +168,7 @@ def test_a_bare_file_is_timed_under_a_plain_name(phone, runner, tmp_path):
 @pytest.mark.slow
 def test_the_npu_is_timed_through_qualcomms_libraries(measure, runner, tmp_path, monkeypatch):
     bundle = shutil.copytree(ROOT / "tests/stored/v3/bundle", tmp_path / "npu")
-    Manifest.read(bundle).model_copy(update={"accelerator": "npu"}).write(bundle)
+    replace(Manifest.read(bundle), accelerator="npu").write(bundle)
     names = ("onnxruntime_providers_qnn", "QnnHtp", "QnnHtpPrepare", "QnnSystem", "QnnHtpV79Stub")
     for name in names:
         runner("onnx").with_name(f"lib{name}.so").touch()

@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import signal
+from copy import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -205,7 +206,7 @@ def test_an_xcode_report_is_imported_without_its_owner(shipped_bundle, tmp_path)
 
 def test_a_report_on_other_compute_units_than_the_apps_says_so(shipped_bundle, tmp_path):
     manifest = Manifest.read(shipped_bundle("mid", "coreml"))
-    manifest = manifest.model_copy(update={"accelerator": "npu"})
+    manifest = replace(manifest, accelerator="npu")
     right, wrong = (imported(xcode_report(tmp_path, units), manifest) for units in (3, 0))
     assert (right.ran_on, right.fallback, right.fallbacks) == ("npu", None, {"CPU": 0.5})
     assert wrong.ran_on == "cpu"

@@ -1,4 +1,4 @@
-from dataclasses import replace
+from copy import replace
 
 import pytest
 import torch
@@ -28,7 +28,7 @@ def test_an_earlier_formats_task_is_told_from_its_scores(
     format, scored_on, task, tmp_path, monkeypatch
 ):
     model = tiny_checkpoint()
-    record = model.history[0].model_copy(update={"psnr": {scored_on: 30}})
+    record = replace(model.history[0], psnr={scored_on: 30})
     monkeypatch.setattr(checkpoints, "FORMAT", format)
     save_checkpoint(replace(model, history=(record,)), tmp_path / "a.safetensors")
     assert load_checkpoint(tmp_path / "a.safetensors").task == task

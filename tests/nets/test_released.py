@@ -1,4 +1,5 @@
 import os
+from copy import replace
 
 import numpy as np
 import pytest
@@ -93,9 +94,7 @@ def changed(**tensors):
         ("a.pth", changed(**{"intro.bias": torch.full((8,), torch.nan)}), r"NaN.*intro\.bias"),
         (
             "a.pth",
-            lambda path: torch.save(
-                SMALL["nafnet"].model_copy(update={"colours": 4}).build().state_dict(), path
-            ),
+            lambda path: torch.save(replace(SMALL["nafnet"], colours=4).build().state_dict(), path),
             "4 channels",
         ),
     ],

@@ -41,7 +41,7 @@ def compile_kotlin(environment: Path, folder: Path) -> Path:
 
 
 @contextmanager
-def running(environment: Path, jar: Path) -> Iterator["subprocess.Popen[bytes]"]:
+def running(environment: Path, jar: Path) -> Iterator[subprocess.Popen[bytes]]:
     flags = [f"-Xmx{HEAP_MB}m", "-XX:MaxDirectMemorySize=1g", "-XX:+UseSerialGC"]
     call = [str(environment / "bin/java"), *flags, "-cp", f"{jar}:{ANDROID_JSON}", "MainKt"]
     with subprocess.Popen(call, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as jvm:
@@ -56,7 +56,7 @@ class KotlinRestorer:
 
     def __init__(
         self,
-        jvm: "subprocess.Popen[bytes]",
+        jvm: subprocess.Popen[bytes],
         bundle: Path,
         models: Models,
         runtime: str = "tflite",

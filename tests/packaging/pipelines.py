@@ -6,7 +6,8 @@ The program asks for each run of a model, so the test sees all that its models a
 import json
 import struct
 import subprocess
-from dataclasses import dataclass, field, replace
+from copy import replace
+from dataclasses import dataclass, field
 
 import numpy as np
 import skimage.data
@@ -100,7 +101,7 @@ CASES = {
         noise(99, 250, (0, 0, 40)),
     ),
     "cells of over 256 pixels": (
-        replace(FULL, rules=RULES.model_copy(update={"coarse_sides": (9,)})),
+        replace(FULL, rules=replace(RULES, coarse_sides=(9,))),
         banded_photo(50, 170),
     ),
     "overview alone": (FLICKER, banded_photo(1031, 197)),

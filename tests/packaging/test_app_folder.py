@@ -59,7 +59,7 @@ def test_each_project_has_every_model_and_a_true_self_test(target, shipped_bundl
         told = json.loads((resources / "manifest.json").read_text())
         assert not is_bundle(resources)
         assert not told.keys() & {"recipe", "stages", "scores", "files", "search"}
-        assert told["rules"] == manifest.rules.model_dump(mode="json")
+        assert told["rules"] == manifest.rules.as_values()
         assert [each["role"] for each in (told, *told["passes"])] == [
             "tile",
             "overview",

@@ -3,6 +3,7 @@
 import copy
 import json
 import shutil
+from copy import replace
 from unittest.mock import patch
 
 import numpy as np
@@ -75,13 +76,13 @@ def made_up(jvm, tmp_path):
         def typed(entry, sizes=None):
             sizes = sizes or [(end.width, end.height) for end in (entry.input, entry.output)]
             given, result = (Picture.of(kind, *size) for size in sizes)
-            result = result.model_copy(update={"name": "restored"})
-            return entry.model_copy(update={"input": given, "output": result})
+            result = replace(result, name="restored")
+            return replace(entry, input=given, output=result)
 
         values = {"overlap": 16, "rules": RULES, "passes": tuple(map(typed, shipped.passes))}
         values["accelerator"] = "gpu" if gpu else "cpu"
         manifest = typed(shipped, [tile[::-1], (scale * tile[1], scale * tile[0])])
-        manifest = manifest.model_copy(update=values | changes)
+        manifest = replace(manifest, **values | changes)
         models = {each.role: made_up_models(scale)[each.role] for each in manifest.entries.values()}
         passes = Passes(models, manifest.tiling, manifest.rules)
         with patch("edge.packaging.self_test.open_passes", return_value=(passes, "")):
@@ -133,7 +134,7 @@ def test_a_gain_that_does_not_repeat_is_left_out(made_up):
 
 def test_weak_evidence_corrects_only_the_colours(made_up):
     weak = Trigger(defect="", cells=8, level=256, colour_level=0)
-    kotlin, python = made_up(rules=RULES.model_copy(update={"triggers": (weak,) * 3}))
+    kotlin, python = made_up(rules=replace(RULES, triggers=(weak,) * 3))
     picture = noise(210, 120)
     assert python.shares(picture) == (16, 0)
     assert_same(kotlin.restore(picture), python(picture))
@@ -169,7 +170,7 @@ def test_a_stream_steadies_the_detector_as_python_does(made_up):
 
 
 def test_a_picture_that_needs_no_work_comes_back_bit_for_bit(made_up):
-    kotlin, _ = made_up(rules=RULES.model_copy(update={"least_gain": 200}))
+    kotlin, _ = made_up(rules=replace(RULES, least_gain=200))
     dark = photo(300, 400) // 2
     np.testing.assert_array_equal(kotlin.restore(dark)["picture"], dark)
 
@@ -259,9 +260,7 @@ def test_progress_rises_to_one_and_cancelling_stops_the_tiles(made_up):
 
 
 def test_50_megapixels_fit_the_heap_and_running_out_does_no_lasting_harm(made_up):
-    kotlin, python = made_up(
-        (256, 256), overlap=32, rules=RULES.model_copy(update={"coarse_sides": (960, 480)})
-    )
+    kotlin, python = made_up((256, 256), overlap=32, rules=replace(RULES, coarse_sides=(960, 480)))
     python.models = {
         "tile": lambda given: given + np.uint8(7),
         "overview": lambda given: np.full((512, 16, 3), 160, np.uint8),

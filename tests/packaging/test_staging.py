@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from copy import replace
 
 import pytest
 
@@ -22,7 +23,7 @@ def write(bundle, text, names=("report.html", "README.md", "app/Tiler.kt")):
             (folder / name).parent.mkdir(exist_ok=True)
             (folder / name).write_text(text)
         manifest = Manifest.read(STORED_BUNDLE)
-        manifest.model_copy(update={"files": hashes_in(folder, manifest)}).write(folder)
+        replace(manifest, files=hashes_in(folder, manifest)).write(folder)
 
 
 def held(bundle):

@@ -4,7 +4,7 @@ import hashlib
 import json
 import shutil
 import subprocess
-from dataclasses import replace
+from copy import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -75,7 +75,7 @@ def opened(driver, made_up, accelerator="cpu"):
         )
     told |= entries[0] | {"passes": entries[1:], "accelerator": accelerator}
     told |= {"overlap": made_up.tiling.overlap, "alignment": made_up.tiling.alignment}
-    told["rules"] = made_up.rules and made_up.rules.model_dump()
+    told["rules"] = made_up.rules and made_up.rules.as_values()
     (folder / "manifest.json").write_text(json.dumps(told))
     driver.models = made_up.models
     assert driver.ask("open", path=folder) == {"scale": made_up.tiling.scale}
@@ -183,7 +183,7 @@ def test_progress_rises_to_one_and_a_cancelled_task_stops_at_once(driver):
 
 
 def test_50_megapixels_need_under_64_megabytes_beside_the_two_pictures(driver):
-    rules = RULES.model_copy(update={"least_regularity": 0})  # so that an even gain is applied
+    rules = replace(RULES, least_regularity=0)  # so that an even gain is applied
     opened(driver, replace(FULL, tiling=Tiling(256, 256, 32, 8), rules=rules))
     maps = {
         "overview": np.full((512, 16, 3), 192, np.uint8),
@@ -222,9 +222,7 @@ def test_the_benchmark_gives_a_record_for_each_unit(driver, bundle):
     assert [record.ran_on for record in records] == ["npu", "gpu", "cpu"]
     assert set(driver.units) == {"cpuAndNeuralEngine", "cpuAndGPU", "cpuOnly"}
     for record in records:
-        assert record.model == Model.of(manifest).model_copy(
-            update={"gain_db": round(manifest.gain_db, 2)}
-        )
+        assert record.model == replace(Model.of(manifest), gain_db=round(manifest.gain_db, 2))
         assert [each.role for each in record.passes] == ["overview", "detector"]
         assert [(each.width, each.height) for each in record.whole] == [(1920, 1080), (4032, 3024)]
         assert record.agreement.error > record.agreement.limit

@@ -1,4 +1,5 @@
 import re
+from copy import replace
 
 import numpy as np
 import pytest
@@ -93,8 +94,8 @@ def test_the_page_opens_with_a_verdict(shipped_bundle):
 
 
 def test_a_file_that_does_harm_says_so_first():
-    scores = [each.model_copy(update={"file": each.input - 1}) for each in MID.scores]
-    page = bundle_page(MID.model_copy(update={"scores": scores}), [example(0, 5)], [])
+    scores = [replace(each, file=each.input - 1) for each in MID.scores]
+    page = bundle_page(replace(MID, scores=scores), [example(0, 5)], [])
     assert re.search(r'"verdict doubtful">[^/]*/b>[^/]*1.00 dB below doing nothing', page)
 
 

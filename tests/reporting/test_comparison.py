@@ -2,6 +2,7 @@ import csv
 import json
 import re
 import shutil
+from copy import replace
 
 import pytest
 
@@ -27,7 +28,7 @@ def save(folder, tier, ms, device="Phone", day=2, size=(256, 256), model=(), **m
         "tools": {},
         "timing": {"median_ms": ms, "runs": 9},
     }
-    record = Record.model_validate(values | more)
+    record = Record.parse(values | more)
     return record.write(record.new_path(folder))
 
 
@@ -120,7 +121,7 @@ def test_a_bad_record_is_named(tmp_path):
 
 
 def evaluated(folder, record, gain, key="a", synthetic=False):
-    scores = dict.fromkeys(Scores.model_fields, 0.5) | {"gain": gain}
+    scores = dict.fromkeys(Scores.__struct_fields__, 0.5) | {"gain": gain}
     evaluation = Evaluation.of(
         [PictureScores(picture="a.png", kind="pairs", **scores)],
         1,
@@ -128,7 +129,7 @@ def evaluated(folder, record, gain, key="a", synthetic=False):
         **{"model": Record.read(record).model, "source": "", "data": "night"},
         synthetic=synthetic,
     )
-    (folder / f"{record.name}-{key}.evaluation.json").write_text(evaluation.as_json())
+    (folder / f"{record.name}-{key}.evaluation.json").write_text(evaluation.as_text())
 
 
 def original(key="k", gain=8):
@@ -202,7 +203,7 @@ def test_builds_with_other_tiles_are_not_ranked_or_plotted_together(tmp_path):
 
 def test_an_apps_record_takes_its_name_and_task_from_its_bundle(tmp_path):
     bundle = shutil.copytree(STORED_BUNDLE, tmp_path / "bundle")
-    manifest = Manifest.read(bundle).model_copy(update={"name": "night"})
+    manifest = replace(Manifest.read(bundle), name="night")
     manifest.write(bundle)
     shared = {"sha256": manifest.model.sha256, "target": "onnx", "accelerator": "cpu"}
     save(tmp_path, manifest.tier, 5, model=shared)

@@ -31,7 +31,7 @@ numpy.save("picture.npy", restored[0])
 @pytest.mark.parametrize("target", ["tflite", "executorch", "onnx"])
 def test_arm_kernels_give_the_hosts_pictures(target, shipped_bundle, tmp_path):
     arm = extra_environment(".venv-arm")
-    variables = {"PYTHONHOME": f"{arm}/root/usr", "PYTHONPATH": f"{arm}/packages"}
+    variables = {"PYTHONPATH": f"{arm}/packages"}
 
     def emulate(*call):
         qemu = [tool("qemu-aarch64"), "-cpu", "cortex-a76", "-L", arm / "root"]
@@ -49,7 +49,7 @@ def test_arm_kernels_give_the_hosts_pictures(target, shipped_bundle, tmp_path):
             there = np.array(Image.open(tmp_path / f"{tier}.ppm"))
         else:
             np.save(tmp_path / "picture.npy", picture)
-            emulate(arm / "root/usr/bin/python3.11", "-c", RUN, bundle / f"model.{target}")
+            emulate(arm / "python/bin/python", "-c", RUN, bundle / f"model.{target}")
             there = np.load(tmp_path / "picture.npy")
         passes = passes_of(bundle)  # the C++ runs all of them, and the others the tile model
         on_host = passes(picture) if target == "executorch" else passes.tiled(picture)

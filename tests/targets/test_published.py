@@ -1,5 +1,7 @@
 """NAFNet and Restormer in the real runtimes: as they are, and in int8."""
 
+from copy import replace
+
 import numpy as np
 import pytest
 import torch
@@ -109,7 +111,7 @@ def test_the_two_forms_of_each_reduction_agree(size):
 
 @pytest.mark.slow
 def test_a_grey_gelu_baseline_is_exported_as_it_is(tmp_path):
-    shape = SHAPES["nafnet"].model_copy(update={"baseline": True, "colours": 1})
+    shape = replace(SHAPES["nafnet"], baseline=True, colours=1)
     torch.save(lively_published(shape).state_dict(), tmp_path / "a.pth")
     (bundle,) = build(target="executorch", as_is=True, teacher=tmp_path / "a.pth", out=tmp_path)
     picture = PAIRS[0].input.clip(60, 190)

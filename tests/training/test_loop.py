@@ -4,34 +4,33 @@ from contextlib import nullcontext
 import pytest
 import torch
 
+from benchmarks import noisy_pairs
 from edge.core.errors import CheckFailed
+from edge.datasets.folders import DataFolder
 from edge.nets.mobile.network import MobileNet
 from edge.nets.network import to_signal
 from edge.training import loop
+from edge.training.examples import Examples
 from edge.training.losses import log_mse
 from edge.training.optimizers import Optimizers
 from edge.training.schedule import LossWeights, Schedule
 from edge.training.whitening import whitened
 from tests.support import coffee_signal, lively_net, tiny_shape
 
-EVERY_TERM = dict.fromkeys(LossWeights.model_fields, 0.1)
-SHORT = Schedule(steps=12, patches=(32, 40), batch=2, loss=EVERY_TERM)
+EVERY_TERM = dict.fromkeys(LossWeights.__struct_fields__, 0.1)
+SHORT = Schedule(steps=12, patches=(32, 40), batch=2, loss=LossWeights(**EVERY_TERM))
 
 
 @pytest.mark.slow
-def test_training_lowers_the_loss(examples, tmp_path):
+def test_training_lowers_the_loss(photos, tmp_path):
+    noisy_pairs.command(photos, tmp_path / "noisy")
+    examples = Examples(DataFolder(tmp_path / "noisy"), None)
     torch.manual_seed(0)
     net = MobileNet(tiny_shape(widths=(16, 16, 16)))
     signal, target = map(to_signal, examples.batch(32, 32, seed=10**6))
     with whitened(net, examples, fresh=True):
-        loop.fit(
-            net,
-            examples,
-            Schedule(steps=2000, patches=(32,), batch=16),
-            tmp_path / "state",
-            label="",
-        )
-    assert log_mse(net(signal), target) < log_mse(signal, target) - 0.1
+        loop.fit(net, examples, Schedule(steps=300, patches=(32,)), tmp_path / "state", label="")
+    assert log_mse(net(signal), target) < log_mse(signal, target) - 1
     assert net.levels[1].encoder_sampler.scales[0].head.weight.abs().max() > 0
 
 

@@ -54,11 +54,11 @@ def test_gates_are_drawn_toward_their_resting_value():
     assert [loss(0.1), loss(0.3), loss(0.9)] == pytest.approx([0.2, 0, 0.6], abs=1e-6)
 
 
-@pytest.mark.parametrize("term", list(LossWeights.model_fields))
+@pytest.mark.parametrize("term", list(LossWeights.__struct_fields__))
 def test_each_weight_in_a_recipe_changes_the_gradient(term):
     def gradient(weights):
         net = lively_net(tiny_shape(sampling="two-scale"))
-        objective = losses.Objective(net, Schedule(steps=1, loss=weights))
+        objective = losses.Objective(net, Schedule(steps=1, loss=LossWeights(**weights)))
         with objective.penalties.watching(net):
             objective(TARGET + stripes(4), TARGET).backward()
         return net.stem.weight.grad

@@ -115,4 +115,6 @@ def test_spoilt_pictures_fail_parity(spoil, failing):
         return [check.name for check in checks if check.value > check.limit]
 
     assert not failures(wanted)
-    assert any(name.startswith(failing) for name in failures(list(map(spoil, inputs, wanted))))
+    assert any(
+        name.startswith(failing) for name in failures(list(map(spoil, inputs, wanted, strict=True)))
+    )

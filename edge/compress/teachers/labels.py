@@ -64,7 +64,7 @@ def detail(plane: Pixels | Floats) -> Floats:
 def _has_burst(picture: Pixels, label: Pixels) -> bool:
     """Of one colour. Deblurring adds detail too, but only in places, and keeps blocks' means."""
     before, after = (means - means.mean() for means in map(_block_means, (picture, label)))
-    gain = np.vdot(before, after) / (np.vdot(before, before) + before.size)
+    gain = float(np.vdot(before, after) / (np.vdot(before, before) + before.size))
     has_moved = np.abs(after - gain * before) > FAR
     old, new = (np.sqrt(_block_means(detail(each) ** 2)) for each in (picture, label))
     added = new - 4 * max(gain, 1) * old

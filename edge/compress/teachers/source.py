@@ -28,7 +28,7 @@ class Stated(NamedTuple):
 
 @dataclass(frozen=True)
 class ModelSource:
-    model: "str | os.PathLike[str] | nn.Module"  # a file, `my_net.py:Class`, or a live module
+    model: str | os.PathLike[str] | nn.Module  # a file, `my_net.py:Class`, or a live module
     weights: Path | None = None
     stated: Stated = field(default_factory=Stated)
 

@@ -45,8 +45,8 @@ def _overlap(model: ForeignModel) -> int:
     errors = np.sqrt(np.square(apart).mean((0, 2)))
     # Strides and global statistics make two tiles differ everywhere, which no overlap mends.
     floor = float(np.median(errors[-(shared // 4 + 1) :]))
-    reach = np.flatnonzero(errors > 1.5 * floor + UNSEEN).max(initial=0) // scale + 1
-    return int(max(2 * reach, LEAST_OVERLAP if floor < 2 * UNSEEN else OVERLAP // 2))
+    reach = int(np.flatnonzero(errors > 1.5 * floor + UNSEEN).max(initial=0)) // scale + 1
+    return max(2 * reach, LEAST_OVERLAP if floor < 2 * UNSEEN else OVERLAP // 2)
 
 
 def _photo(height: int, width: int) -> Pixels:

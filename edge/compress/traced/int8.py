@@ -1,6 +1,7 @@
 """From a traced network in float to one in int8: equalise, calibrate, train and round."""
 
 import math
+from copy import replace
 from typing import NamedTuple
 
 import torch
@@ -86,11 +87,11 @@ def quantize_traced(
     precisions = Precisions(fine=_nearly_shut(start, batches))
     net, calibration = _calibrated(start, precisions, batches)
     if may_slow_down and (freed := _gates_to_free(start.program, calibration)):
-        precisions = precisions.model_copy(update={"freed": freed})
+        precisions = replace(precisions, freed=freed)
         net, calibration = _calibrated(start, precisions, batches)
     floats, sensitivities = _fragile(net.program, calibration) if may_slow_down else ((), ())
     if floats:
-        precisions = precisions.model_copy(update={"floats": floats})
+        precisions = replace(precisions, floats=floats)
         net, calibration = _calibrated(start, precisions, batches)
 
     qparams, curve = calibration.qparams, tuple[float, ...]()

@@ -5,7 +5,9 @@ cached, and which fit a trace of any size.
 """
 
 import hashlib
+import json
 import math
+from copy import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -113,7 +115,7 @@ def int8_model(
         if not (made := _stored(path)):
             made = _Work(tile, small, pictures, pairs, key).run(steps, goal)
             with replacing(path) as new:
-                new.write_bytes(save(made[1], {"plan": made[0].model_dump_json()}))
+                new.write_bytes(save(made[1], {"plan": made[0].as_json()}))
     return _applied(tile, *made), made[0].search
 
 
@@ -161,7 +163,7 @@ class _Work(NamedTuple):
             chosen = Candidate(network=described, ms=fitting.ms, psnr=history[-1].defect_psnr)
             device = goal.stopwatch.device_label
             search = Search(budget_ms=fitting.budget_ms, device=device, trials=(), chosen=chosen)
-        return plan.model_copy(update={"history": tuple(history), "search": search}), weights
+        return replace(plan, history=tuple(history), search=search), weights
 
     def _timed(self, goal: Goal, batches: Batches, pruned: Pruned) -> float:
         """Training changes only its weights, so the final file has the same ops."""
@@ -198,10 +200,10 @@ def _applied(tile: TracedNetwork, plan: Plan, weights: Weights) -> Model:
 def _stored(path: Path) -> tuple[Plan, Weights] | None:
     try:
         with safe_open(path, "pt") as file:
-            plan = Plan.model_validate_json((file.metadata() or {})["plan"])
+            plan = Plan.parse(json.loads((file.metadata() or {})["plan"]))
             return plan, {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     except FileNotFoundError:
         return None
-    except (SafetensorError, KeyError, ValueError):
+    except SafetensorError, KeyError, ValueError:
         say(f"{path} is damaged, so its stage runs again.")
         return None

@@ -93,7 +93,7 @@ def write(photo: Photo, path: Path) -> None:
     stream = io.BytesIO()
     options = _quality(photo) | {"icc_profile": photo.icc, "dpi": photo.dpi or (0, 0)}
     to_image(photo.levels).save(stream, "JPEG", **options)
-    coded = stream.getbuffer()
+    coded = memoryview(stream.getvalue())
     split = 4 + int.from_bytes(coded[4:6])  # after the JFIF segment
     start = bytes(coded[:split]) + b"".join(segment(*each) for each in first + segments)
     while coded[split + 1] == 0xE2:  # the profile, which goes before the index

@@ -54,7 +54,7 @@ def read(path: Path) -> Photo:
         photo.orientation = int(page.tags.valueof(ExifTags.Base.Orientation, 1))
         try:
             photo.exif = _exif(path, page)
-        except (struct.error, TypeError, ValueError):  # odd types, or a big-endian BigTIFF
+        except struct.error, TypeError, ValueError:  # odd types, or a big-endian BigTIFF
             photo.left_out.append("its EXIF")
         if page.compression in _KEPT_COMPRESSIONS:
             native.compression = page.compression

@@ -76,7 +76,7 @@ class Source:
             return
         raise UsageError(f"{self.path} is {kind} first.")
 
-    def contents(self) -> Iterator["av.VideoFrame | av.Packet[Any]"]:
+    def contents(self) -> Iterator[av.VideoFrame | av.Packet[Any]]:
         """From the start: the video's frames in order, among the other tracks' packets."""
         with _opened(self.path) as container:
             shape = None

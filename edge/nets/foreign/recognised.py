@@ -10,10 +10,8 @@ from torch import Tensor, nn
 from edge.core.console import say
 from edge.core.errors import UsageError
 from edge.nets.foreign.released import NotPublished, load_released
-from edge.nets.foreign.state_dicts import StateDict, find_weights
+from edge.nets.foreign.state_dicts import NothingFits, StateDict, find_weights
 from edge.nets.model import Model
-
-NAME_IT = "Name its class: --model my_net.py:Net --weights {}"
 
 
 class _Described(nn.Module):
@@ -32,7 +30,7 @@ def load_recognised(path: Path) -> Model | nn.Module:
     try:
         return load_released(path)
     except NotPublished as refusal:
-        advice = f"{refusal} {NAME_IT.format(path)}"
+        advice = f"{refusal} Name its class: --model my_net.py:Net --weights {path}"
     if not find_spec("spandrel"):
         raise UsageError(f"{advice}, or let spandrel try: pip install 'edge-restore[spandrel]'")
     try:
@@ -43,7 +41,10 @@ def load_recognised(path: Path) -> Model | nn.Module:
     def is_known(tensors: StateDict) -> bool:
         return any(each.architecture.detect(tensors) for each in spandrel.MAIN_REGISTRY)
 
-    tensors = find_weights(path, is_known, "a network that spandrel knows", NAME_IT.format(path))
+    try:
+        tensors = find_weights(path, is_known, "a network that spandrel knows")
+    except NothingFits:
+        raise UsageError(f"{advice}. Spandrel does not know it either.") from None
     try:
         descriptor = spandrel.MAIN_REGISTRY.load(dict(tensors))
     except Exception as error:  # each architecture's loader fails in its own way

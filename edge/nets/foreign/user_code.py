@@ -33,7 +33,7 @@ def maker_in(text: str) -> Maker | None:
         call = call if isinstance(call, ast.Call) else ast.Call(call, [], [])
         options = {each.arg: ast.literal_eval(each.value) for each in call.keywords}
         return Maker(Path(found[1]), call.func.id, list(map(ast.literal_eval, call.args)), options)
-    except (SyntaxError, ValueError, AttributeError):
+    except SyntaxError, ValueError, AttributeError:
         raise UsageError(f"'{text}' does not name a network. Write {EXAMPLE}.") from None
 
 

@@ -1,6 +1,6 @@
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal
 
-from pydantic import Field, model_validator
+from msgspec import Meta
 
 from edge.core.signature import Signature
 from edge.nets.sampling.shape import Sampling, SamplingShape
@@ -10,14 +10,13 @@ if TYPE_CHECKING:
     from edge.nets.network import Network
 
 
-class MobileShape(SamplingShape):
+class MobileShape(SamplingShape, tag="mobile"):
     """Level 0 works at half the picture's size, and each further level at half of that."""
 
     WIDTHS = ("widths",)
     FIXED = ("block",)
 
-    architecture: Literal["mobile"] = "mobile"
-    widths: Annotated[tuple[Channels, ...], Field(min_length=3, max_length=5)]
+    widths: Annotated[tuple[Channels, ...], Meta(min_length=3, max_length=5)]
     encoder: tuple[Count, ...]
     middle: Count
     decoder: tuple[Count, ...]
@@ -25,12 +24,11 @@ class MobileShape(SamplingShape):
     expansion: Factor = 1
     sampling: Sampling = "bilinear"
 
-    @model_validator(mode="after")
-    def _levels_agree(self) -> Self:
+    def __post_init__(self) -> None:
+        super().__post_init__()
         levels = len(self.widths) - 1
         if len(self.encoder) != levels or len(self.decoder) != levels:
             raise ValueError(f"encoder and decoder each need {levels} counts, one less than widths")
-        return self
 
     @property
     def signature(self) -> Signature:
@@ -40,7 +38,7 @@ class MobileShape(SamplingShape):
         hidden = tuple(width * self.expansion for width in self.widths)
         return super().amounts() | {"expansion": hidden}
 
-    def build(self) -> "Network":
+    def build(self) -> Network:
         from edge.nets.mobile.network import MobileNet
 
         return MobileNet(self)

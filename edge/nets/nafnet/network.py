@@ -96,14 +96,14 @@ class NAFNet(Published):
         self.widths = [shape.width << level for level in range(len(shape.encoder) + 1)]
         widths = self.widths[:-1]
         self.intro = nn.Conv2d(shape.colours, shape.width, 3, padding=1)
-        self.encoders = nn.ModuleList(map(blocks, widths, shape.encoder))
+        self.encoders = nn.ModuleList(map(blocks, widths, shape.encoder, strict=True))
         self.downs = nn.ModuleList(nn.Conv2d(w, 2 * w, 2, 2) for w in widths)
         self.middle_blks = blocks(self.widths[-1], shape.middle)
         self.ups = nn.ModuleList(
             nn.Sequential(nn.Conv2d(2 * w, 4 * w, 1, bias=False), nn.PixelShuffle(2))
             for w in reversed(widths)
         )
-        self.decoders = nn.ModuleList(map(blocks, reversed(widths), shape.decoder))
+        self.decoders = nn.ModuleList(map(blocks, reversed(widths), shape.decoder, strict=True))
         self.ending = nn.Conv2d(shape.width, shape.colours, 3, padding=1)
 
     @staticmethod
@@ -112,7 +112,7 @@ class NAFNet(Published):
         levels = range(count_of(tensors, "downs"))
         block = next(name for name in tensors if name.endswith(".beta")).removesuffix("beta")
         spatial, hidden = (tensors[f"{block}conv{n}.weight"].shape for n in (1, 4))
-        return NAFNetShape(
+        found = NAFNetShape(
             width=width,
             encoder=tuple(count_of(tensors, f"encoders.{level}") for level in levels),
             middle=count_of(tensors, "middle_blks"),
@@ -121,6 +121,7 @@ class NAFNet(Published):
             expansions=(spatial[0] // spatial[1], hidden[0] // hidden[1]),
             baseline=f"{block}se.1.weight" in tensors,
         )
+        return NAFNetShape.parse(found.as_values())  # which holds it to the limits
 
     def residual(self, picture: Tensor) -> Tensor:
         x, skips = self.intro(picture), []

@@ -1,6 +1,6 @@
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated
 
-from pydantic import Field, model_validator
+from msgspec import Meta
 
 from edge.core.signature import Signature
 from edge.nets.published.shape import OVERLAP, PublishedShape
@@ -10,33 +10,31 @@ if TYPE_CHECKING:
     from edge.nets.network import Network
 
 
-class NAFNetShape(PublishedShape):
+class NAFNetShape(PublishedShape, tag="nafnet"):
     """The defaults give NAFNet-32 in its denoising shape, which is the speed baseline."""
 
     WIDTHS = ("width", "expansions")
     FIXED = ("colours", "baseline")
 
-    architecture: Literal["nafnet"] = "nafnet"
-    width: Annotated[int, Field(ge=2, le=256, multiple_of=2)] = 32
-    encoder: Annotated[tuple[Count, ...], Field(min_length=1, max_length=6)] = (2, 2, 4, 8)
+    width: Annotated[int, Meta(ge=2, le=256, multiple_of=2)] = 32
+    encoder: Annotated[tuple[Count, ...], Meta(min_length=1, max_length=6)] = (2, 2, 4, 8)
     middle: Count = 12
     decoder: tuple[Count, ...] = (2, 2, 2, 2)  # coarsest first, as its authors list it
     expansions: tuple[Factor, Factor] = (2, 2)
     baseline: bool = False
 
-    @model_validator(mode="after")
-    def _levels_agree(self) -> Self:
+    def __post_init__(self) -> None:
+        super().__post_init__()
         if len(self.encoder) != len(self.decoder):
             raise ValueError("encoder and decoder need as many counts as each other")
         if self.sampling != "none" and len(self.encoder) < 3:
             raise ValueError("sampling works at the third level, so encoder needs three counts")
-        return self
 
     @property
     def signature(self) -> Signature:
         return Signature(channels=self.colours, multiple=1 << len(self.encoder), overlap=OVERLAP)
 
-    def build(self) -> "Network":
+    def build(self) -> Network:
         from edge.nets.nafnet.network import NAFNet
 
         return NAFNet(self)

@@ -71,7 +71,7 @@ class Gated(Branch):
     activation: nn.Module
     attention: nn.Module | None
 
-    def gated_by(self, activation: nn.Module, attention: nn.Module | None = None) -> "Gated":
+    def gated_by(self, activation: nn.Module, attention: nn.Module | None = None) -> Gated:
         """`attention` turns the channels' means into a factor for each."""
         self.activation, self.attention = activation, attention
         return self

@@ -133,7 +133,7 @@ class Restormer(Published):
         width, colours = tensors["patch_embed.proj.weight"].shape[:2]
         deepest, hidden = tensors["latent.0.ffn.project_out.weight"].shape[:2]
         usual = RestormerShape().expansion
-        return RestormerShape.model_validate(
+        return RestormerShape.parse(
             {
                 "width": width,
                 "blocks": [count_of(tensors, level) for level in LEVELS],

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from msgspec import Meta, structs
 
 from edge.nets.shape import Channels, Shape
 
@@ -13,10 +13,10 @@ BRANCHES = {"none": 0, "nearest": 1, "bilinear": 1, "two-scale": 2}
 class SamplingShape(Shape):
     sampling: Sampling = "none"
     sampled_channels: Channels = 4
-    spacing: Annotated[int, Field(ge=1, le=4)] = 1  # of the nine points' base grid
+    spacing: Annotated[int, Meta(ge=1, le=4)] = 1  # of the nine points' base grid
 
     def lighter_variants(self) -> list[Self]:
-        return [] if self.sampling == "none" else [self.model_copy(update={"sampling": "none"})]
+        return [] if self.sampling == "none" else [structs.replace(self, sampling="none")]
 
     def amounts(self) -> dict[str, tuple[float, ...]]:
         branches = BRANCHES[self.sampling]

@@ -4,7 +4,6 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from typing import Any
 
-from pydantic import Field
 from torch import fx
 
 from edge.core.settings import Settings
@@ -15,9 +14,7 @@ class Cuts(Settings):
     """By the names of nodes, so they fit a trace of any size."""
 
     dropped: tuple[str, ...] = ()  # the adds that end residual blocks, and the products of gates
-    kept: dict[str, tuple[int, ...]] = Field(
-        default={}
-    )  # the channels of each tensor that loses some
+    kept: dict[str, tuple[int, ...]] = {}  # noqa: RUF012  The channels left in each cut tensor
 
 
 def cut(program: Program, cuts: Cuts) -> None:

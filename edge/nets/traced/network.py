@@ -14,8 +14,7 @@ from edge.nets.traced.export_rewrites import rewrite
 from edge.nets.traced.program import Program
 
 
-class TracedShape(Shape):
-    architecture: str = "traced"
+class TracedShape(Shape, tag="traced"):
     found: Signature
 
     @property
@@ -54,7 +53,7 @@ class TracedNetwork(Network):
     def program(self) -> Program:
         return self.traced.program
 
-    def with_program(self, program: Program) -> "TracedNetwork":
+    def with_program(self, program: Program) -> TracedNetwork:
         return TracedNetwork(program, self.signature)
 
     def point_nodes(self) -> dict[str, fx.Node]:

@@ -164,7 +164,7 @@ class Program(nn.Module):
                     del self.layers[str(node.target)]
                 self.graph.erase_node(node)
 
-    def copy(self) -> "Program":
+    def copy(self) -> Program:
         """With weights of its own for each layer."""
         result = copy.deepcopy(self)
         for conv in result.convs.values():

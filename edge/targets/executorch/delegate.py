@@ -22,12 +22,12 @@ from edge.targets.executorch.subgraph import Subgraph
 
 class _QuantizeToBytes(stock.QuantizedPerTensorConfig):
     def check_constraints(self, node: fx.Node, ep: ExportedProgram) -> bool:
-        return node.args[-1] == torch.uint8 or bool(super().check_constraints(node, ep))
+        return node.args[-1] is torch.uint8 or bool(super().check_constraints(node, ep))
 
 
 class _DequantizeBytes(stock.DeQuantizedPerTensorConfig):
     def check_constraints(self, node: fx.Node, ep: ExportedProgram) -> bool:
-        return node.args[-1] == torch.uint8 or bool(super().check_constraints(node, ep))
+        return node.args[-1] is torch.uint8 or bool(super().check_constraints(node, ep))
 
 
 class _PadInt8(stock.ConstantPadConfig):

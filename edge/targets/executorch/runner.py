@@ -1,6 +1,7 @@
 """ExecuTorch's `executor_runner`."""
 
 import re
+from copy import replace
 from typing import Any, ClassVar
 
 from numpy.typing import NDArray
@@ -51,7 +52,7 @@ class ExecutorRunner(Runner):
         count = min(max(round(1000 * seconds / self._warm_ms), 5), MOST_RUNS)
         log, times = self._run(WARM_UP_RUNS + count)
         timing = Timing.of(times[WARM_UP_RUNS:], figure("Model loaded in # ms", log), times[0])
-        return timing.model_copy(update={"traced": self.ALWAYS_TRACES or None})
+        return replace(timing, traced=self.ALWAYS_TRACES or None)
 
     def detail(self) -> Detail:
         if ExecuTorch().missing:

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from edge.tasks.synthesis.base import Synthesis
 
 
-def _synthesis() -> "Synthesis":
+def _synthesis() -> Synthesis:
     from edge.tasks.detection.synthesis import DetectionSynthesis
 
     return DetectionSynthesis()

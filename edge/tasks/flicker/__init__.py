@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 RULES = Rules(least_gain=6.5, least_regularity=0.75)
 
 
-def _synthesis() -> "Synthesis":
+def _synthesis() -> Synthesis:
     from edge.tasks.flicker.synthesis import FlickerSynthesis
 
     return FlickerSynthesis()

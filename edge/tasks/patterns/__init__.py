@@ -22,7 +22,7 @@ RULES = Rules(
 )
 
 
-def _synthesis() -> "Synthesis":
+def _synthesis() -> Synthesis:
     from edge.tasks.patterns.synthesis import PatternSynthesis
 
     return PatternSynthesis()

@@ -107,7 +107,7 @@ def _falling_water(scene: Image.Image, random: Random) -> Image.Image:
     cover = 1 / (1 + np.exp(-threads * random.uniform(0.7, 2) - random.uniform(-0.5, 1)))
     behind = np.asarray(scene.resize((24, 24)).resize(scene.size)) * random.uniform(0.2, 0.7)
     water = random.uniform(170, 245) + numbers.uniform(-12, 12, 3)
-    fall = _picture(behind + (water - behind) * cover[..., None])
+    fall = _picture(behind + (water - behind) * np.expand_dims(cover, -1))
     return fall.rotate(random.gauss(0, 6), Image.Resampling.BILINEAR)
 
 

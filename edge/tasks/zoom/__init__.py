@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from edge.tasks.synthesis.base import Synthesis
 
 
-def _synthesis(scale: int, real_share: float) -> "Synthesis":
+def _synthesis(scale: int, real_share: float) -> Synthesis:
     from edge.tasks.zoom.synthesis import ZoomSynthesis
 
     return ZoomSynthesis(scale, real_share)

@@ -87,7 +87,7 @@ def _ops(dump: Path) -> list[Op]:
         codes = (graph["tensors"][name]["data_type"] for name in names)
         # An integer type's last two hexadecimal digits spell its bits.
         kinds = (PRECISIONS.get(code, f"int{code & 0xFF:x}") for code in codes)
-        return tuple(map(Value, names, kinds))
+        return tuple(map(Value, names, kinds, strict=True))
 
     return [
         Op(
