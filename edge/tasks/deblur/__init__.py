@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from edge.tasks.synthesis.base import Synthesis
 
 
-def _synthesis() -> "Synthesis":
+def _synthesis() -> Synthesis:
     from edge.tasks.deblur.synthesis import BlurSynthesis
 
     return BlurSynthesis()
