@@ -66,7 +66,7 @@ def test_each_project_has_every_model_and_a_true_self_test(target, shipped_bundl
             "detector",
         ]
         for each in (told, *told["passes"]):
-            assert dict(ModelFile.of(resources / each["file"])) == each["model"]
+            assert ModelFile.of(resources / each["file"]).fields() == each["model"]
         given, expected = (
             np.array(Image.open(resources / f"self-test/{name}{app.picture_suffix}"))
             for name in ("input", "expected")
