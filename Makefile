@@ -2,7 +2,8 @@ VERSION := $(shell cat .python-version)
 IS_SUPPORTED := -c 'import sys; sys.exit("%d.%d" % sys.version_info[:2] != "$(VERSION)")' 2>/dev/null
 PYTHON ?= $(shell for each in python3 python$(VERSION); do $$each $(IS_SUPPORTED) && echo $$each && break; done)
 BIN := .venv/bin
-PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
+# Three keep two cores busy, since tests wait for shared bundles and for adb.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist worksteal
 
 .PHONY: build lint test test-slow test-all benchmark
 

@@ -17,7 +17,7 @@ from tests.support import TEACHER_RECIPE, TIER_RECIPE, bundle_of, tiny_checkpoin
 
 settings.register_profile("quick", max_examples=30, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
-gc.set_threshold(100_000)  # at the default, collecting takes a sixth of a converter's time
+gc.set_threshold(100_000)  # as in a build, for the tests that call a converter themselves
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,6 @@
 """Messages and progress, on standard error."""
 
+import gc
 import logging
 import os
 import sys
@@ -88,7 +89,9 @@ def quiet_loading() -> Iterator[None]:
 @contextmanager
 def converting(log: Path) -> Iterator[None]:
     """A converter's output, and its traceback if it fails, go to the log."""
-    with logged_to(log):
+    with logged_to(log), ExitStack() as undo:
+        undo.callback(gc.set_threshold, *gc.get_threshold())
+        gc.set_threshold(100_000)  # at the default, collecting takes a sixth of a converter's time
         try:
             yield
         except UsageError, CheckFailed, OSError:

@@ -27,7 +27,7 @@ def test_a_network_that_could_give_no_bundle_is_not_trained(photos, tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("network", "target"),
-    [(NAFNET + "colours = 1\n", "tflite"), (RESTORMER, "executorch")],
+    [(NAFNET + "colours = 1\n", "tflite"), (RESTORMER, "onnx")],
     ids=["grey nafnet", "restormer"],
 )
 def test_a_teacher_with_sampling_is_compressed_within_its_family(network, target, pairs, tmp_path):

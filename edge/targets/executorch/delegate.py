@@ -16,6 +16,7 @@ from executorch.exir import EdgeCompileConfig, EdgeProgramManager, to_edge_trans
 from executorch.exir.delegate import executorch_call_delegate
 from torch import fx
 from torch.export import ExportedProgram
+from torch.fx.traceback import NodeSource
 
 from edge.targets.executorch.subgraph import Subgraph
 
@@ -47,8 +48,12 @@ def delegate(program: ExportedProgram) -> EdgeProgramManager:
         return b"%d" % (len(subgraphs) - 1)
 
     configs = [WIDER.get(each, each) for each in stock.ALL_PARTITIONER_CONFIGS]
-    # The back end offers no hook between making a partition's graph and serializing it.
-    with mock.patch.object(xnnpack_preprocess, "serialize_xnnpack_binary", hold):
+    with (
+        # The back end offers no hook between making a partition's graph and serializing it.
+        mock.patch.object(xnnpack_preprocess, "serialize_xnnpack_binary", hold),
+        # Each pass would copy every node's whole history, which takes a sixth of the time.
+        mock.patch.object(NodeSource, "__deepcopy__", lambda source, _: source, create=True),
+    ):
         lowered = to_edge_transform_and_lower(
             program,
             partitioner=[XnnpackPartitioner(configs)],
