@@ -17,7 +17,7 @@ from edge.core import cli
 # Name, height, width, and the most seconds and megabytes.
 PHOTOS = (
     ("0.3 MP", 480, 640, 1, 2000),
-    ("12 MP", 3024, 4032, 2, 2000),
+    ("12 MP", 3024, 4032, 1.2, 2000),
     ("108 MP", 9000, 12000, 27, 2000),
 )
 CLEAN, DEFECTIVE = "clean", "with every defect"
