@@ -47,7 +47,7 @@ def command(
         folder = Path(temporary)
         for name, shape in NETWORKS.items():
             network, train = shape | {"architecture": "overview"}, SCHEDULE | {"steps": steps}
-            recipe = TeacherRecipe.parse({"network": network, "train": train})
+            recipe = TeacherRecipe.checked({"network": network, "train": train}, name)
             model = post_training(pipeline.teacher(recipe).result(), pipeline.examples, 0)
             contender = Contender(target.name, name, "shipped", *OVERVIEW.size[::-1])
             path = contender.path(folder)

@@ -30,10 +30,10 @@ class Pruning(Settings):
 
 class _OfANetwork(Settings):
     @classmethod
-    def parse(cls, values: Any) -> Self:
+    def checked(cls, values: Any, source: object) -> Self:
         if isinstance(network := values.get("network"), dict):
-            values = values | {"network": with_architecture(network)}
-        return super().parse(values)
+            values = values | {"network": with_architecture(network, source)}
+        return super().checked(values, source)
 
 
 class TeacherRecipe(_OfANetwork):

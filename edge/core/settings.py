@@ -104,7 +104,7 @@ def _problem(error: ValidationError, kind: type[Settings], value: Any) -> str:
             ]
     name, quoted = ".".join(place), message.partition("`")[2].removesuffix("`")
     if message.startswith("Object contains unknown field"):
-        known = list(dict(_keys(allowed)))
+        known = list(dict(_keys([each for each in allowed if _is_named_by(value, each)])))
         near = difflib.get_close_matches(quoted.lower(), known, 1)
         advice = f"did you mean '{near[0]}'?" if near else f"known: {', '.join(known)}"
         return f"unknown key '{'.'.join([*place, quoted])}' ({advice})"
@@ -117,6 +117,12 @@ def _problem(error: ValidationError, kind: type[Settings], value: Any) -> str:
     if isinstance(value, dict):
         return f"{name}: {message}" if name else message
     return f"{name or 'the file'} = {value!r}: {message}"
+
+
+def _is_named_by(values: dict[str, Any], kind: Any) -> bool:
+    """Of the architectures, only one is."""
+    config = getattr(kind, "__struct_config__", None)
+    return not config or not config.tag or values.get(config.tag_field) == config.tag
 
 
 def _keys(kinds: list[Any]) -> list[tuple[str, Any]]:

@@ -2,8 +2,7 @@
 
 from typing import Any, get_args
 
-from msgspec import ValidationError
-
+from edge.core.errors import UsageError
 from edge.nets.detector.shape import DetectorShape
 from edge.nets.mobile.shape import MobileShape
 from edge.nets.nafnet.shape import NAFNetShape
@@ -15,9 +14,10 @@ AnyShape = MobileShape | ZoomShape | NAFNetShape | RestormerShape | OverviewShap
 ARCHITECTURES = [kind.__struct_config__.tag for kind in get_args(AnyShape)]
 
 
-def with_architecture(network: dict[str, Any]) -> dict[str, Any]:
+def with_architecture(network: dict[str, Any], source: object) -> dict[str, Any]:
     """A recipe may leave it out, or type it in any case."""
     name = str(network.get("architecture", "mobile")).strip().lower()
     if name not in ARCHITECTURES:
-        raise ValidationError(f"architecture '{name}' is unknown. Use {', '.join(ARCHITECTURES)}")
+        known = ", ".join(ARCHITECTURES)
+        raise UsageError(f"{source}: architecture '{name}' is unknown. Use {known}")
     return network | {"architecture": name}

@@ -25,6 +25,7 @@ from tests.support import ROOT
         ("steps = 3", "steps = 3\nlearning_rate = nan", "quantize.learning_rate = nan"),
         ("middle = 1", 'middle = 1\nblock = "wide"', "block = 'wide'.*one of dense, depthwise"),
         ("middle = 1", 'middle = 1\narchitecture = "unet"', "'unet' is unknown. Use mobile"),
+        ("middle = 1", "middle = 1\nheads = 2", "'network.heads' .known: architecture, sampling"),
         ("steps = 3", "steps 3", "not valid TOML"),
         ("[8, 8, 8]", "[8, 32, 8]", "widths.*more than the teacher"),
         ("middle = 1", "middle = 3", "middle = 3.*more than the teacher"),
