@@ -29,11 +29,9 @@ def imported(report: Path, manifest: Manifest) -> Record:
         loads, runs = ([1000 * s for s in results[key]["samples"]] for key in ("load", "predict"))
         timing = Timing.of(runs, loads[0], runs[0])  # each round starts cold
         on_mac = "mac" in str(phone["deviceType"]).lower()
-        facts = DeviceFacts(
-            kind="host" if on_mac else "ios",
-            model=phone["modelName"],
-            os=phone["osNameAndVersionWithoutBuildNumber"],
-        )
+        model, system = phone["modelName"], phone["osNameAndVersionWithoutBuildNumber"]
+        kind = "host" if on_mac else "ios"
+        facts = DeviceFacts.parse({"kind": kind, "model": model, "os": system})
         used = COMPUTE_UNITS[content["computeUnit"]]
         detail = _detail(results.get("modelStructure", {}), median(runs))
     except (ValueError, LookupError, TypeError, AttributeError) as error:

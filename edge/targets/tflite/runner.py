@@ -65,7 +65,7 @@ class _Benchmark(Runner):
             first_ms=found.get("first"),
             median_ms=found["median"],
             p95_ms=found.get("p95"),
-            runs=found["runs"],
+            runs=int(found["runs"]),
         )
 
     def detail(self) -> Detail:
