@@ -46,7 +46,7 @@ def conditions(adb: Adb) -> Conditions:
         found["battery_percent"] = 100 * int(lines["level"]) / int(lines["scale"])
     if "status" in lines:
         found["charging"] = lines["status"] == "2"
-    return Conditions.parse(found)
+    return Conditions(**found)
 
 
 def fastest_cores(adb: Adb, count: int) -> tuple[int, ...] | None:
