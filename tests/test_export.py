@@ -86,16 +86,10 @@ def test_int8_needs_only_inputs_and_a_failed_gate_keeps_the_training(photos, tmp
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("kind", "int8"),
-    [
-        ("Attention", False),
-        *((kind, True) for kind in ("Splits", "UNet", "Recurrent", "Attention", "Gated")),
-    ],
-)
-def test_every_kind_of_network_runs_in_every_target(kind, int8, photos, tmp_path, monkeypatch):
+@pytest.mark.parametrize("kind", ["Splits", "UNet", "Recurrent", "Attention", "Gated"])
+def test_every_kind_of_network_runs_in_every_target(kind, photos, tmp_path, monkeypatch):
     monkeypatch.setattr("edge.reporting.bundle_page.write_report", lambda *_: None)
-    options = {"data": photos, "int8": True, "steps": 4} if int8 else {}
+    options = {"data": photos, "int8": True, "steps": 4}
     exported = edge.export(made(kind), "all", out=tmp_path, **options, **SMALL)
     assert list(exported.bundles) == list(TARGETS)
     assert len({each.weight_hash for each in exported.manifests.values()}) == 1

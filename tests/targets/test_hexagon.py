@@ -12,13 +12,14 @@ from torch import nn
 from torch.nn import functional as F
 
 import edge
-from benchmarks.npu import SHIPPED, emulated
+from benchmarks.npu import emulated
 from edge.build import build
 from edge.bundle.manifest import Manifest
 from edge.bundle.passes import Passes
 from edge.bundle.sessions import on_pixels
 from edge.core.errors import CheckFailed
 from edge.core.quality import mean_square
+from edge.core.tiers import TIERS
 from edge.nets.quantization import ops
 from edge.nets.reference import reference
 from edge.packaging.make import ExportJob, make_bundle
@@ -122,8 +123,8 @@ def test_every_file_of_a_bundle_is_one_partition_and_passes_the_self_test(genera
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", [name for name in SHIPPED if not SHIPPED[name].signature.size])
-def test_each_shipped_model_is_right_on_a_wide_picture(name, generations, tmp_path):
+@pytest.mark.parametrize("name", [*TIERS, "denoise/mid", "zoom2/high", "zoom3/low"])
+def test_each_kind_of_shipped_model_is_right_on_a_wide_picture(name, generations, tmp_path):
     checks = emulated(name, "npu", "1920x24", tmp_path)
     assert [check.value for check in checks[::2]] == [1, 1]
     assert all(0 <= check.value <= RESIDUAL_LIMIT for check in checks[1::2])

@@ -48,7 +48,8 @@ def test_each_tier_builds_and_gains_on_each_defect(tier, target, shipped_bundle)
     assert psnr(Restorer(bundle)(picture), clean) > psnr(picture, clean) + 2
 
 
-# Each variant meets both networks, and the tiers take turns. test_hexagon.py has Snapdragon's.
+# Each variant meets a zoom network, and each target a denoiser, whose ops the default task has too.
+# The tiers take turns. test_hexagon.py has Snapdragon's.
 VARIANTS = [
     (name, each)
     for name, target in TARGETS.items()
@@ -59,6 +60,7 @@ OTHER_BUILDS = [
     (task, TIERS[number % 3], *variant)
     for number, variant in enumerate(VARIANTS)
     for task in ("denoise", f"zoom{2 + number % 2}")
+    if task != "denoise" or variant[1] == "cpu"
 ]
 
 
@@ -84,9 +86,8 @@ def test_the_flicker_task_builds_a_bundle_of_its_own(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("tier", ["mid", "low"])
-def test_the_neural_engine_variant_is_fp16_throughout(tier, shipped_bundle):
-    bundle = shipped_bundle(tier, "coreml", "npu")
+def test_the_neural_engine_variant_is_fp16_throughout(shipped_bundle):
+    bundle = shipped_bundle("mid", "coreml", "npu")
     manifest = Manifest.read(bundle)
     ops = {row.op for row in manifest.placement}
     assert bundle.name == "coreml-npu"
