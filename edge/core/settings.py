@@ -36,20 +36,21 @@ class Settings(Struct, metaclass=_ByKeyword, frozen=True, forbid_unknown_fields=
 
     def __post_init__(self) -> None:
         for key, value in self.fields().items():
-            if isinstance(value, float) and not math.isfinite(value):
-                raise ValueError(f"{key} = {value} must be a finite number")
+            if not _is_finite(value):
+                raise ValueError(f"{key} must be finite")
 
     def fields(self) -> dict[str, Any]:
         return structs.asdict(self)
 
     def as_values(self, *keys: str) -> dict[str, Any]:
         """As JSON would hold it: these keys, or else all."""
-        values = json.loads(msgspec.json.encode(self, enc_hook=lambda scalar: scalar.item()))
+        values = json.loads(self.as_json())
         return {key: each for key, each in values.items() if not keys or key in keys}
 
     def as_json(self, *, indent: int = -1, nulls: bool = True) -> str:
-        values = self.as_values() if nulls else _without_nulls(self.as_values())
-        return msgspec.json.format(msgspec.json.encode(values), indent=indent).decode()
+        values = self if nulls else _without_nulls(self.as_values())
+        encoded = msgspec.json.encode(values, enc_hook=lambda scalar: scalar.item())
+        return msgspec.json.format(encoded, indent=indent).decode()
 
     @classmethod
     def parse(cls, values: object) -> Self:
@@ -81,6 +82,13 @@ class Settings(Struct, metaclass=_ByKeyword, frozen=True, forbid_unknown_fields=
         if newer:
             raise UsageError(f"{path} is from a newer release. Upgrade to open it.")
         return cls.checked(values, path)
+
+
+def _is_finite(value: object) -> bool:
+    """JSON has no NaN, so one would be stored as a null that cannot be read back."""
+    if isinstance(value, dict | tuple | list):
+        return all(map(_is_finite, value.values() if isinstance(value, dict) else value))
+    return not isinstance(value, float) or math.isfinite(value)
 
 
 def _without_nulls(values: Any) -> Any:

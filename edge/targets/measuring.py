@@ -24,10 +24,8 @@ class Timing(Settings):
     @classmethod
     def of(cls, samples: Sequence[float], load_ms: float | None, first_ms: float | None) -> Self:
         median, p95 = map(float, np.percentile(samples, (50, 95)))
-        timing = cls(
-            load_ms=load_ms, first_ms=first_ms, median_ms=median, p95_ms=p95, runs=len(samples)
-        )
-        return cls.parse(timing.as_values())  # the samples may come from a user's file
+        times = {"load_ms": load_ms, "first_ms": first_ms, "median_ms": median, "p95_ms": p95}
+        return cls.parse(times | {"runs": len(samples)})  # the samples may be from a user's file
 
 
 class OpTime(Settings):

@@ -6,6 +6,7 @@ import torch
 from edge.core.errors import UsageError
 from edge.nets import checkpoints
 from edge.nets.checkpoints import load_checkpoint, save_checkpoint
+from edge.nets.quantization import QParams
 from tests.support import tiny_checkpoint
 
 
@@ -60,3 +61,11 @@ def test_a_bad_checkpoint_is_named(fault, tmp_path, monkeypatch):
         path.write_bytes(path.read_bytes()[:-10])
     with pytest.raises(UsageError, match=fault):
         load_checkpoint(path)
+
+
+def test_a_header_with_a_scale_that_is_not_finite_is_never_written(tmp_path):
+    model = tiny_checkpoint()
+    spoilt = dict.fromkeys(model.qparams, QParams(float("nan"), 0))
+    with pytest.raises(ValueError, match="grids must be finite"):
+        save_checkpoint(replace(model, qparams=spoilt), tmp_path / "a.safetensors")
+    assert not (tmp_path / "a.safetensors").exists()
